@@ -1,0 +1,1 @@
+//! The executable that hosts a guest, live or replayed.

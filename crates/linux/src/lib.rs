@@ -1,0 +1,18 @@
+//! The Linux x86-64 ABI as data, and pure functions over it.
+//!
+//! Nothing here makes a system call, or knows that recording and replay exist.
+
+#![no_std]
+
+extern crate alloc;
+
+pub mod calls;
+pub mod exec;
+pub mod signal;
+pub mod vdso;
+
+/// Read access to a program's memory, which may be unmapped anywhere.
+pub trait Peek {
+    /// Fills `into` from `address`, or returns false if any byte of it can't be read.
+    fn peek(&self, address: u64, into: &mut [u8]) -> bool;
+}

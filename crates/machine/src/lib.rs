@@ -1,0 +1,1 @@
+//! Runs one guest address space under the software clock.

@@ -1,0 +1,12 @@
+//! What an engine and the process that started it say to each other.
+//!
+//! Both ends always come from one build, so nothing here is versioned or stored.
+
+#![no_std]
+
+extern crate alloc;
+
+pub mod channel;
+pub mod live;
+pub mod replay;
+pub mod ring;

@@ -1,0 +1,126 @@
+//! Between a recording engine and the supervisor.
+//!
+//! Each log has a channel and a [`crate::ring`] of its own. The channel closes when the address
+//! space ends, however that happens; what is then left in the ring is the rest of the log. A
+//! supervisor that can't go on closes every channel, and the engines stop logging.
+//!
+//! # Starting an engine
+//!
+//! It is started with `execveat(base + ENGINE_SLOT, "", args, environment, AT_EMPTY_PATH)`, where
+//! the arguments and environment are the program's own, and it learns `base` from the name that
+//! the kernel gives it. It inherits the three `*_SLOT` descriptors, and finds a [`Handoff`]
+//! waiting on its channel.
+
+use alloc::{string::String, vec::Vec};
+use recording::event::Stream;
+use recording::process::{ContentId, Exit, LogId, Origin};
+use serde::{Deserialize, Serialize};
+
+/// Holds the engine's executable.
+pub const ENGINE_SLOT: i32 = 0;
+/// Holds a memfd of [`TREE_SIZE`] zero bytes, which the engines of a recording share.
+pub const TREE_SLOT: i32 = 1;
+/// Holds the channel that the next engine starts with.
+pub const HANDOFF_SLOT: i32 = 2;
+/// How many descriptor numbers from `base` on belong to the engine.
+pub const SLOTS: i32 = 4;
+/// The size of the file in [`TREE_SLOT`].
+pub const TREE_SIZE: u64 = 4096;
+
+/// What a starting engine is to do.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Handoff {
+    /// Start the recorded command from this path. If that fails, the engine says why on standard
+    /// error, begins no log, and exits with 125, 126 or 127.
+    Command(Vec<u8>),
+    /// Load the program that comes with this message, and its ELF interpreter if that does too.
+    Program(Inheritance),
+}
+
+/// What a program keeps across `exec` that the kernel doesn't carry for us.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Inheritance {
+    /// Where its log begins.
+    pub origin: Origin,
+    /// The path that `exec` was given.
+    pub path: Vec<u8>,
+    /// Its blocked signals.
+    pub blocked: u64,
+    /// Its ignored signals.
+    pub ignored: u64,
+    /// The descriptors that write to the recorded streams.
+    pub streams: Vec<(i32, Stream)>,
+    /// The device and inode of standard output and of standard error, where opening the same file
+    /// again means writing to that stream.
+    pub stream_files: [Option<(u64, u64)>; 2],
+}
+
+/// From an engine to the supervisor.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Report {
+    /// Comes with the supervisor's end of a channel for a process about to be forked or executed.
+    /// If that fails, the channel closes without a `Begin`.
+    Channel,
+    /// This channel's log begins. Comes with its ring.
+    Begin(Beginning),
+    /// The ring is filling up. It needs no answer, and the ring may fill slowly without one.
+    Drain,
+    /// The ring is full. Answered with [`Reply::Drained`].
+    Full,
+    /// Comes with a regular file that is being mapped, to be stored whole as it is now, without
+    /// moving its offset. Answered with [`Reply::Stored`].
+    Store,
+    /// Something that the user should know, said once however often it is reported.
+    Note(String),
+    /// This process is about to execute a program natively, so that its recording ends there. If
+    /// it isn't the log's own process it is a vfork child, and the log goes on.
+    Unrecorded {
+        /// The process.
+        pid: u32,
+        /// The program's path.
+        program: Vec<u8>,
+        /// Why, as in "it is a 32-bit program".
+        reason: String,
+    },
+    /// The program of this process's last `Unrecorded` could not be executed after all.
+    ExecFailed {
+        /// The process.
+        pid: u32,
+    },
+    /// The log's process is about to execute a recorded program, if true; or has failed to. A
+    /// channel that closes with neither this nor an `End` or `Unrecorded` was cut by SIGKILL.
+    Executing(bool),
+    /// The log's process is ending.
+    End(Exit),
+    /// The engine can't go on recording, for this reason. The log is unfinished.
+    Abandoned(String),
+}
+
+/// Whose log a channel carries.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Beginning {
+    /// Its name.
+    pub log: LogId,
+    /// Where it starts from.
+    pub origin: Origin,
+    /// The process.
+    pub pid: u32,
+    /// The process's parent.
+    pub parent_pid: u32,
+    /// The path of the running executable.
+    pub program: Vec<u8>,
+    /// Its arguments, cut short if they are very long.
+    pub args: Vec<Vec<u8>>,
+    /// Nanoseconds since 1970.
+    pub time: u64,
+}
+
+/// From the supervisor to an engine that waits for it.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Reply {
+    /// The ring has room.
+    Drained,
+    /// The file is in the recording under this name; or it could not be read, and the engine logs
+    /// the mapped bytes itself.
+    Stored(Option<ContentId>),
+}

@@ -1,0 +1,71 @@
+//! Between a replaying engine and the timeline.
+//!
+//! The engine is started with the one argument [`ARGUMENT`]. Its standard input is a pipe or a
+//! stream socket that carries one log's entries, uncompressed, to their end. Its standard output
+//! is a [`crate::channel`]. A freshly started engine replays a log whose first event builds a
+//! program; a forked log is replayed by a fork of the engine that replays its parent.
+//!
+//! An engine exits after its last report, and as soon as it finds its channel closed. Forks are
+//! reaped without anyone's help.
+
+use alloc::{string::String, vec::Vec};
+use recording::event::Stream;
+use recording::process::{ContentId, LogId};
+use serde::{Deserialize, Serialize};
+
+/// Tells an engine to replay.
+pub const ARGUMENT: &str = "--replay";
+
+/// From an engine to the timeline.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Report {
+    /// What the program wrote, in the log's order.
+    Output(Vec<Piece>),
+    /// Asks for a stored file. Answered with [`Reply::Content`].
+    Content(ContentId),
+    /// The address space was copied here. Answered with [`Reply::Fork`] or [`Reply::Skip`], as
+    /// late as the timeline likes.
+    Fork(LogId),
+    /// Last: the input ended, and all of it was replayed. An entry cut short is dropped.
+    Finished {
+        /// How many events it held.
+        events: u64,
+    },
+    /// Last: the program did not do what the log says.
+    Diverged {
+        /// The first event that differs, counted from 0.
+        event: u64,
+        /// What the program did instead.
+        difference: String,
+    },
+    /// Last: the engine can't go on, for this reason.
+    Failed(String),
+}
+
+/// All or part of one write to a recorded stream. The parts of a write are never interleaved with
+/// others of the same log.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Piece {
+    /// The event that wrote it.
+    pub event: u64,
+    /// Its place among the writes of all logs.
+    pub order: u64,
+    /// Where it went.
+    pub stream: Stream,
+    /// Whether this part ends the write.
+    pub last: bool,
+    /// What was written, which may be nothing.
+    #[serde(with = "serde_bytes")]
+    pub bytes: Vec<u8>,
+}
+
+/// From the timeline to an engine that waits for it.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Reply {
+    /// Comes with the file, open for reading.
+    Content,
+    /// Fork. Comes with the child's standard input and its channel, in that order.
+    Fork,
+    /// Go on without forking.
+    Skip,
+}

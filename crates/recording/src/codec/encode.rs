@@ -1,0 +1,213 @@
+//! Entries to bytes.
+
+use super::{Previous, tag};
+use crate::event::{Effect, Event, Kind, MAX_PAYLOAD, Place, Span, Syscall};
+use alloc::vec::Vec;
+
+/// Encodes the entries of one log, in order.
+#[derive(Clone, Debug, Default)]
+pub struct Encoder {
+    previous: Previous,
+}
+
+impl Encoder {
+    /// Appends `event` to `out`.
+    #[inline]
+    pub fn event(&mut self, event: &Event, out: &mut Vec<u8>) {
+        let mut fields = Fields::new(match event.kind {
+            Kind::Start => tag::START,
+            Kind::Call(..) => tag::CALL,
+            Kind::Enter(_) => tag::ENTER,
+            Kind::Return(..) => tag::RETURN,
+            Kind::Instruction(_) => tag::INSTRUCTION,
+            Kind::Switch(_) => tag::SWITCH,
+            Kind::Signal(..) => tag::SIGNAL,
+        });
+        fields.signed(i64::from(event.thread) - i64::from(self.previous.thread));
+        fields.number(event.ticks);
+        fields.signed(event.sequence.wrapping_sub(self.previous.sequence).cast_signed());
+        fields.signed(event.time.wrapping_sub(self.previous.time).cast_signed());
+        fields.raw(event.check.to_le_bytes());
+        match &event.kind {
+            Kind::Start => {}
+            Kind::Call(call, result) | Kind::Return(call, result) => {
+                fields.syscall(call);
+                fields.signed(*result);
+            }
+            Kind::Enter(call) => fields.syscall(call),
+            Kind::Instruction(instruction) => fields.byte(*instruction as u8),
+            Kind::Switch(place) => fields.place(place),
+            Kind::Signal(place, signal) => {
+                fields.place(place);
+                fields.byte(signal.number);
+                fields.signed(signal.code.into());
+                fields.number(signal.address);
+                fields.byte(signal.fatal.into());
+            }
+        }
+        self.previous =
+            Previous { thread: event.thread, sequence: event.sequence, time: event.time };
+        out.extend_from_slice(fields.as_bytes());
+    }
+
+    /// Appends `effect` to `out`.
+    ///
+    /// # Panics
+    /// If it carries more than [`MAX_PAYLOAD`] bytes.
+    #[inline]
+    pub fn effect(&mut self, effect: &Effect, out: &mut Vec<u8>) {
+        let mut fields = Fields::new(0);
+        let mut payload = None;
+        fields.bytes[0] = match *effect {
+            Effect::Write { address, bytes } => {
+                fields.number(address);
+                payload = Some(bytes);
+                tag::WRITE
+            }
+            Effect::Map { span, protection, content } => {
+                fields.span(span);
+                fields.byte(protection);
+                content.map_or(tag::MAP_ZEROS, |(id, offset)| {
+                    fields.raw(id.0);
+                    fields.number(offset);
+                    tag::MAP_CONTENT
+                })
+            }
+            Effect::Unmap(span) => {
+                fields.span(span);
+                tag::UNMAP
+            }
+            Effect::Protect { span, protection } => {
+                fields.span(span);
+                fields.byte(protection);
+                tag::PROTECT
+            }
+            Effect::Move { from, to } => {
+                fields.span(from);
+                fields.span(to);
+                tag::MOVE
+            }
+            Effect::Discard(span) => {
+                fields.span(span);
+                tag::DISCARD
+            }
+            Effect::Register { index, value } => {
+                fields.byte(index);
+                fields.number(value);
+                tag::REGISTER
+            }
+            Effect::Vectors(image) => {
+                payload = Some(image);
+                tag::VECTORS
+            }
+            Effect::Spawn(thread) => {
+                fields.number(thread.into());
+                tag::SPAWN
+            }
+            Effect::Retire(thread) => {
+                fields.number(thread.into());
+                tag::RETIRE
+            }
+            Effect::Fork(log) => {
+                fields.number(log.0.into());
+                tag::FORK
+            }
+            Effect::Output { stream, order, length } => {
+                fields.byte(stream as u8);
+                fields.number(order);
+                fields.number(length);
+                tag::OUTPUT
+            }
+            Effect::Sent { span, hash } => {
+                fields.span(span);
+                fields.raw(hash.to_le_bytes());
+                tag::SENT
+            }
+            Effect::Relayed(bytes) => {
+                payload = Some(bytes);
+                tag::RELAYED
+            }
+            Effect::Text { argument, bytes } => {
+                fields.byte(argument);
+                payload = Some(bytes);
+                tag::TEXT
+            }
+        };
+        if let Some(payload) = payload {
+            assert!(payload.len() <= MAX_PAYLOAD, "an effect is too long for the format");
+            fields.number(payload.len() as u64);
+        }
+        out.extend_from_slice(fields.as_bytes());
+        if let Some(payload) = payload {
+            out.extend_from_slice(payload);
+        }
+    }
+}
+
+/// An entry but for its payload. A byte indexes the array, which spares the hot path every bounds
+/// check; the longest entry fills under half of it.
+struct Fields {
+    bytes: [u8; 256],
+    length: u8,
+}
+
+impl Fields {
+    #[inline(always)]
+    fn new(tag: u8) -> Self {
+        let mut fields = Self { bytes: [0; 256], length: 0 };
+        fields.byte(tag);
+        fields
+    }
+
+    fn as_bytes(&self) -> &[u8] {
+        &self.bytes[..self.length.into()]
+    }
+
+    #[inline(always)]
+    fn byte(&mut self, byte: u8) {
+        self.bytes[usize::from(self.length)] = byte;
+        self.length += 1;
+    }
+
+    #[inline(always)]
+    fn raw<const N: usize>(&mut self, bytes: [u8; N]) {
+        bytes.into_iter().for_each(|byte| self.byte(byte));
+    }
+
+    #[inline(always)]
+    fn number(&mut self, mut number: u64) {
+        while number >= 0x80 {
+            self.byte(number.to_le_bytes()[0] | 0x80);
+            number >>= 7;
+        }
+        self.byte(number.to_le_bytes()[0]);
+    }
+
+    #[inline(always)]
+    fn signed(&mut self, number: i64) {
+        self.number(((number << 1) ^ (number >> 63)).cast_unsigned());
+    }
+
+    #[inline(always)]
+    fn span(&mut self, span: Span) {
+        self.number(span.start);
+        self.number(span.length);
+    }
+
+    #[inline(always)]
+    fn syscall(&mut self, call: &Syscall) {
+        self.number(call.number);
+        self.byte(call.count);
+        for arg in &call.args[..call.count.into()] {
+            self.signed(arg.cast_signed());
+        }
+    }
+
+    fn place(&mut self, place: &Place) {
+        self.number(place.rip);
+        self.byte(place.repeats.is_some().into());
+        if let Some(repeats) = place.repeats {
+            self.number(repeats);
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! What a log holds: events, each followed by its effects.
+//!
+//! An event says how far a thread ran by itself. Its effects say what entered the address space
+//! there, in terms that need no knowledge of any system call.
+
+use crate::process::{ContentId, LogId};
+use serde::{Deserialize, Serialize};
+
+/// The clock that this format's ticks are counted on: one tick for each indirect transfer, and
+/// for each taken direct one whose target is not above it.
+pub const CLOCK: &str = "backward-and-indirect-1";
+
+/// The most bytes that one effect carries. Longer data is split over several.
+pub const MAX_PAYLOAD: usize = 1 << 16;
+
+/// One item of a log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Entry<'a> {
+    /// Begins an event.
+    Event(Event),
+    /// Belongs to the event before it.
+    Effect(Effect<'a>),
+}
+
+/// A point at which a thread met the outside.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Event {
+    /// The thread's id, as the program saw it.
+    pub thread: u32,
+    /// The ticks that the thread ran since the log's previous event.
+    pub ticks: u64,
+    /// Orders the events of all logs: taken before a call that sends, else after the call.
+    pub sequence: u64,
+    /// Nanoseconds since 1970.
+    pub time: u64,
+    /// A hash of the thread's registers on arrival, before any effect.
+    pub check: u32,
+    /// What happened.
+    pub kind: Kind,
+}
+
+/// What happened at an event, which also tells replay how to get there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// The thread's first event. Nothing runs before it, and its check is 0.
+    Start,
+    /// The thread ran to a system call, which returned this.
+    Call(Syscall, i64),
+    /// The thread ran to a system call that other events overtook, or that never returned.
+    Enter(Syscall),
+    /// The call that the thread had entered returned this.
+    Return(Syscall, i64),
+    /// The thread ran to an instruction whose result comes from outside. The effects replace it.
+    Instruction(Opaque),
+    /// The thread ran to this place, and stayed there while others ran.
+    Switch(Place),
+    /// The thread ran to this place, where a signal reached it.
+    Signal(Place, Signal),
+}
+
+/// A system call as it was made. Replay ignores it; it is there to be shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Syscall {
+    /// Its number.
+    pub number: u64,
+    /// How many of `args` it takes. The others are 0.
+    pub count: u8,
+    /// Its arguments.
+    pub args: [u64; 6],
+}
+
+/// Where a thread stood once its ticks were counted. Between two ticks rip only rises, so that is
+/// one instant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Place {
+    /// The instruction that had not completed.
+    pub rip: u64,
+    /// If that is a repeated string instruction, the count that it had left.
+    pub repeats: Option<u64>,
+}
+
+/// A signal that reached a thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Signal {
+    /// Its number.
+    pub number: u8,
+    /// Its `si_code`.
+    pub code: i32,
+    /// The address of a fault, else 0.
+    pub address: u64,
+    /// Whether it ended the process.
+    pub fatal: bool,
+}
+
+/// An instruction whose result is logged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "each is named for its instruction")]
+pub enum Opaque {
+    Cpuid = 0,
+    Rdtsc = 1,
+    Rdtscp = 2,
+    Rdrand = 3,
+    Rdseed = 4,
+    Rdpid = 5,
+    Xgetbv = 6,
+    Lsl = 7,
+    /// Any other that shows the state of the host, such as `sgdt`, or changes a segment base.
+    Other = 8,
+}
+
+/// One of the two streams that `backspin record` was given to write to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stream {
+    /// Standard output.
+    Output = 1,
+    /// Standard error.
+    Error = 2,
+}
+
+/// A run of addresses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span {
+    /// The first.
+    pub start: u64,
+    /// How many.
+    pub length: u64,
+}
+
+impl Span {
+    /// The first address after it.
+    pub fn end(self) -> u64 {
+        self.start.saturating_add(self.length)
+    }
+}
+
+/// How many registers [`Effect::Register`] can name: the 16 general ones in hardware order, then
+/// rip, the flags, and the bases of FS and GS.
+pub const REGISTERS: u8 = 20;
+
+/// One thing that an event did. Protections are `PROT_*` bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "each variant's text covers its fields")]
+pub enum Effect<'a> {
+    /// Memory now holds `bytes`, whatever its protection.
+    Write { address: u64, bytes: &'a [u8] },
+    /// `span` was mapped anew: zeros, or stored `content` from an offset.
+    Map { span: Span, protection: u8, content: Option<(ContentId, u64)> },
+    /// Nothing is mapped here any more.
+    Unmap(Span),
+    /// The protection of `span` changed.
+    Protect { span: Span, protection: u8 },
+    /// A mapping was moved or resized.
+    Move { from: Span, to: Span },
+    /// These pages are again as they were when mapped.
+    Discard(Span),
+    /// One of the thread's [`REGISTERS`] was set.
+    Register { index: u8, value: u64 },
+    /// The thread's x87 and vector state is now this standard XSAVE image; initial if it is empty.
+    Vectors(&'a [u8]),
+    /// A thread with this id was made, as a copy of the event's.
+    Spawn(u32),
+    /// The thread with this id ended.
+    Retire(u32),
+    /// The address space was copied, with only the event's thread, and goes on in this log.
+    Fork(LogId),
+    /// The next `length` bytes of this event's `Sent` and `Relayed` went to `stream`. `order`
+    /// counts such writes from 0 across all logs; only a process that is killed skips a number.
+    Output { stream: Stream, order: u64, length: u64 },
+    /// The program sent the bytes in `span` away. `hash` is the low half of their XXH3.
+    Sent { span: Span, hash: u32 },
+    /// The program sent these bytes away, though its memory doesn't hold them.
+    Relayed(&'a [u8]),
+    /// What argument `argument` pointed to, or the start of it, to be shown.
+    Text { argument: u8, bytes: &'a [u8] },
+}

@@ -1,0 +1,1 @@
+//! Starts recording engines and stores their logs.

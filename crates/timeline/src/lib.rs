@@ -1,0 +1,1 @@
+//! Drives replaying engines.

@@ -1,0 +1,1 @@
+//! Guest bytes in, host bytes and side tables out.
