@@ -1,0 +1,42 @@
+//! Why a signal was sent.
+
+use super::words::{get_u32, get_u64, put_u32, put_u64};
+
+const SIGNO: usize = 0;
+const CODE: usize = 8;
+const ADDR: usize = 16;
+
+/// A `siginfo_t`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Info(pub [u8; 128]);
+
+impl Info {
+    /// What the kernel sends for a fault at `address`.
+    pub fn fault(signal: u32, code: i32, address: u64) -> Self {
+        let mut bytes = [0; 128];
+        put_u32(&mut bytes, SIGNO, signal);
+        put_u32(&mut bytes, CODE, code.cast_unsigned());
+        put_u64(&mut bytes, ADDR, address);
+        Self(bytes)
+    }
+
+    /// `si_signo`.
+    pub fn signal(&self) -> u32 {
+        get_u32(&self.0, SIGNO)
+    }
+
+    /// `si_code`, which is positive if the kernel raised the signal.
+    pub fn code(&self) -> i32 {
+        get_u32(&self.0, CODE).cast_signed()
+    }
+
+    /// `si_addr`. Only faults have one: other signals keep the sender's ids there.
+    pub fn address(&self) -> u64 {
+        get_u64(&self.0, ADDR)
+    }
+
+    /// Sets `si_addr`.
+    pub fn set_address(&mut self, address: u64) {
+        put_u64(&mut self.0, ADDR, address);
+    }
+}
