@@ -1,0 +1,1 @@
+"""Times real programs natively, under backspin and under comparable tools."""

@@ -1,0 +1,155 @@
+"""Runs one command once, and reports what it cost and what it printed."""
+
+import contextlib
+import hashlib
+import os
+import shlex
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from .paths import HARNESS, INPUTS, SOURCES, find_program
+from .workloads import NGINX_CONF, NGINX_PAGE, Workload
+
+
+class Failed(Exception):
+    """A run that gives no figure: a word for its cell, and the reason."""
+
+    def __init__(self, reason: str, word: str = "failed") -> None:
+        super().__init__(reason)
+        self.word = word
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    # Of the largest single process among the command and the descendants that were waited for.
+    peak_mb: float
+    status: int
+    output_hash: bytes
+    last_words: str
+
+    def expect(self, status: int, output_hash: bytes | None = None) -> None:
+        if self.status != status:
+            said = f": {self.last_words}" if self.last_words else ""
+            raise Failed(f"exited with {self.status}, not {status}{said}")
+        if output_hash not in (None, self.output_hash):
+            raise Failed("printed something else", "differs")
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="backspin-bench-") as folder:
+        path = Path(folder)
+        path.chmod(0o755)  # nginx's worker drops its privileges
+        yield path
+
+
+@contextlib.contextmanager
+def _deadline(seconds: int) -> Iterator[None]:
+    """An alarm, because a wait with a timeout would poll beside the program being measured."""
+
+    def expire(*_: object) -> None:
+        raise Failed(f"took more than {seconds} s", "timeout")
+
+    signal.signal(signal.SIGALRM, expire)
+    signal.alarm(seconds)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
+
+
+class _Job:
+    """A command under the meter, in a process group of its own that doesn't outlive the job."""
+
+    def __init__(self, meter: Path, argv: list[str], stem: Path) -> None:
+        self._output, self._errors, self._report = (
+            stem.with_suffix(suffix) for suffix in (".stdout", ".stderr", ".report")
+        )
+        self._report.unlink(missing_ok=True)
+        with self._output.open("wb") as stdout, self._errors.open("wb") as stderr:
+            self.process = subprocess.Popen(
+                [meter, self._report, *argv],
+                cwd=INPUTS,
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+                start_new_session=True,
+            )
+
+    def __enter__(self) -> "_Job":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+    def finish(self) -> Run:
+        status = self.process.wait()
+        last_words = " ".join(self._errors.read_text(errors="replace").split())[-200:]
+        if not self._report.exists():
+            raise Failed(f"the meter exited with {status}: {last_words}")
+        seconds, peak_kib = map(float, self._report.read_text().split())
+        output_hash = hashlib.sha256(self._output.read_bytes()).digest()
+        return Run(seconds, peak_kib * 1024 / 1e6, status, output_hash, last_words)
+
+
+class Runner:
+    def __init__(self, scratch: Path, timeout: int) -> None:
+        """`scratch` must last as long as the runner. `timeout` is in seconds, for each run."""
+        self._meter = scratch / "meter"
+        self._timeout = timeout
+        INPUTS.mkdir(parents=True, exist_ok=True)
+        subprocess.run(["cc", "-O2", "-o", self._meter, HARNESS / "meter.c"], check=True)
+
+    def command(self, argv: list[str], scratch: Path) -> Run:
+        with _Job(self._meter, argv, scratch / "program") as job, _deadline(self._timeout):
+            return job.finish()
+
+    def workload(self, workload: Workload, prefix: list[str], scratch: Path) -> Run:
+        if not workload.load:
+            return self.command(prefix + _expand(workload.command, scratch), scratch)
+        port = _free_port()
+        (scratch / "nginx.conf").write_text(NGINX_CONF.format(dir=scratch, port=port))
+        (scratch / "page").write_text(NGINX_PAGE)
+        argv = prefix + _expand(workload.command, scratch, port)
+        load = _expand(workload.load, scratch, port)
+        with _Job(self._meter, argv, scratch / "program") as server, _deadline(self._timeout):
+            _await_listener(server, port)
+            with _Job(self._meter, load, scratch / "client") as client:
+                served = client.finish()
+            if served.status != 0:
+                raise Failed(f"the client exited with {served.status}: {served.last_words}")
+            server.process.terminate()
+            return replace(server.finish(), seconds=served.seconds)
+
+
+def _expand(command: str, scratch: Path, port: int = 0) -> list[str]:
+    """The words of a command. The program gets a path, since qemu doesn't search for one."""
+    name, *args = (w.format(src=SOURCES, dir=scratch, port=port) for w in shlex.split(command))
+    program = name if name.startswith("./") else find_program(name)
+    if program is None:
+        raise Failed(f"{name} is not installed", "missing")
+    return [program, *args]
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def _await_listener(server: _Job, port: int) -> None:
+    while server.process.poll() is None:
+        with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+            return
+        time.sleep(0.05)
+    run = server.finish()
+    raise Failed(f"the server exited with {run.status} before it listened: {run.last_words}")

@@ -1,0 +1,69 @@
+"""The programs that are measured, and how slow backspin may make each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from .inputs import make_c, make_go, make_java, make_text, make_tree
+
+# Replay may take this many times the recording's ceiling.
+REPLAY_ALLOWANCE = 1.2
+ADDED_MEMORY_CEILING_MB = 100
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    group: str
+    # Of recorded over native wall time. A workload without one runs only when asked for.
+    ceiling: float | None
+    command: str
+    # A server's client, whose time is what counts. The server is then stopped with SIGTERM.
+    load: str = ""
+    prepare: Callable[[], None] | None = None
+    # Whether most of the work is done by programs that the command starts.
+    execs: bool = False
+
+
+NGINX_CONF = """daemon off; worker_processes 1; pid {dir}/nginx.pid; error_log stderr crit;
+events {{}}
+http {{ access_log off; keepalive_requests 1000000;
+        server {{ listen 127.0.0.1:{port}; root {dir}; }} }}
+"""
+NGINX_PAGE = "<p>hello</p>\n" * 80
+
+WORKLOADS = [
+    Workload("gzip", "compute", 1.25, "gzip -6 -c text", prepare=make_text),
+    Workload("xz", "compute", 1.25, "xz -3 -T1 -c short-text", prepare=make_text),
+    Workload("sqlite", "compute", 2.2, "sqlite3 :memory: '.read {src}/query.sql'"),
+    Workload("python", "compute", 2.2, "/usr/bin/python3 {src}/calls.py"),
+    Workload("lua", "compute", 2.2, "lua5.4 {src}/trees.lua"),
+    Workload("gcc", "compute", 2.2, "gcc -O2 -S -o - big.c", prepare=make_c, execs=True),
+    Workload("grep", "syscalls", 2.0, "grep -rc abcde tree", prepare=make_tree),
+    Workload("dd", "syscalls", 1.6, "dd if=/dev/zero of=/dev/null bs=64 count=2000000 status=none"),
+    Workload("make", "processes", 4, "make -s -B -j2", prepare=make_c, execs=True),
+    Workload(
+        "shell",
+        "processes",
+        10,
+        "sh -c 'for i in $(seq 300); do echo $i | wc -c; done'",
+        execs=True,
+    ),
+    Workload("pigz", "threads", 2.5, "pigz -9 -p2 -c text", prepare=make_text),
+    Workload("go", "threads", 3.2, "./pipeline", prepare=make_go),
+    Workload("node", "jit", None, "node {src}/objects.js"),
+    Workload("java", "jit", None, "java -cp . Maps", prepare=make_java),
+    Workload(
+        "redis",
+        "servers",
+        1.35,
+        "redis-server --bind 127.0.0.1 --port {port} --save '' --dir {dir}",
+        load="redis-benchmark -h 127.0.0.1 -p {port} -q -n 60000 -c 20 -r 100000 -t set,get",
+    ),
+    Workload(
+        "nginx",
+        "servers",
+        1.35,
+        "nginx -e stderr -c {dir}/nginx.conf",
+        load="ab -q -k -n 80000 -c 20 http://127.0.0.1:{port}/page",
+    ),
+]
