@@ -1,0 +1,13 @@
+//! The commands of the calls that do many things. A row lists the arguments that it decides.
+
+mod control;
+mod ioctl;
+mod ipc;
+mod process;
+mod sockopt;
+
+pub use control::{FCNTL, QUOTACTL, SYSFS, SYSLOG};
+pub use ioctl::IOCTL;
+pub use ipc::{FUTEX, MSGCTL, SEMCTL, SHMCTL};
+pub use process::{ARCH_PRCTL, KEYCTL, PRCTL};
+pub use sockopt::{GETSOCKOPT, SETSOCKOPT};
