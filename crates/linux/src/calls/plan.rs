@@ -9,6 +9,7 @@ use alloc::vec::Vec;
 use linux_raw_sys::net::MSG_TRUNC;
 
 use super::output::{Amount, INT_MAX, Room, When};
+use super::row::Shape;
 use super::written::{Extent, Field};
 use super::{Arg, Blocking, Call, Output, Refusal, Support, int};
 use crate::Peek;
@@ -73,6 +74,7 @@ impl Buffer {
 
 impl Plan {
     /// Forgets the last call and plans this one. Fails if it must not reach the kernel.
+    #[inline]
     pub fn prepare(
         &mut self,
         call: &Call,
@@ -83,7 +85,37 @@ impl Plan {
         self.sent.clear();
         self.signal_mask = None;
         self.blocking = Blocking::Never;
+        match call.shape {
+            Shape::Read => {
+                let extent = Extent::Share { start: 0, total: None };
+                let data = Buffer::new(Pointer::Arg(1), args[1], args[2], extent);
+                self.add(Buffer { read_first: false, ..data });
+            }
+            Shape::Write => self.send(args[1], args[2]),
+            Shape::Other => return self.interpret(call, args, memory),
+        }
+        self.admit(call, args)
+    }
 
+    /// Applies what a row says of the call as a whole.
+    #[inline]
+    fn admit(&mut self, row: &Call, args: &[u64; 6]) -> Result<(), Refusal> {
+        if let Support::Refused(refusal) = row.support {
+            return Err(refusal);
+        }
+        if row.no_wait.is_none_or(|(arg, flags)| int(args[arg]) & flags == 0) {
+            self.blocking = row.blocking;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn interpret(
+        &mut self,
+        call: &Call,
+        args: &[u64; 6],
+        memory: &impl Peek,
+    ) -> Result<(), Refusal> {
         let mut expired = false;
         let mut outcome = Ok(());
         let row = call.walk(args, |index, arg| {
@@ -116,11 +148,9 @@ impl Plan {
                 _ => {}
             }
         });
-        if let Support::Refused(refusal) = row.support {
-            return Err(refusal);
-        }
-        if !expired && row.no_wait.is_none_or(|(arg, flags)| int(args[arg]) & flags == 0) {
-            self.blocking = row.blocking;
+        self.admit(row, args)?;
+        if expired {
+            self.blocking = Blocking::Never;
         }
         outcome
     }

@@ -2,6 +2,7 @@
 
 use linux_raw_sys::errno::ENOSYS;
 
+use super::output::{Amount, Room, When};
 use super::{Names, Output, int};
 
 /// A system call, or one command of a call that has many, such as `ioctl`.
@@ -19,6 +20,35 @@ pub struct Call {
     /// An argument, and the flags in it that each keep the call from waiting.
     pub(super) no_wait: Option<(usize, u32)>,
     pub(super) returns_address: bool,
+    pub(super) shape: Shape,
+}
+
+/// The argument lists of the commonest calls, which are planned without interpreting the row.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Shape {
+    /// A descriptor, a buffer that is filled as far as the result says, and its size.
+    Read,
+    /// A descriptor, data and its size.
+    Write,
+    Other,
+}
+
+impl Shape {
+    const fn of(args: &[Arg]) -> Self {
+        match args {
+            [Arg::Fd, data, Arg::Size] | [Arg::Fd, data, Arg::Size, Arg::Long] => match data {
+                Arg::Sent => Shape::Write,
+                Arg::Out(Output {
+                    room: Room::Long { arg: 2, unit: 1, header: 0 },
+                    amount: Amount::Returned,
+                    when: When::Succeeded,
+                    only_if: None,
+                }) => Shape::Read,
+                _ => Shape::Other,
+            },
+            _ => Shape::Other,
+        }
+    }
 }
 
 /// What happens to a call while recording.
@@ -208,6 +238,7 @@ impl Call {
             blocking: Blocking::Never,
             no_wait: None,
             returns_address: false,
+            shape: Shape::of(args),
         }
     }
 

@@ -68,6 +68,24 @@ impl Plan {
         after: impl Fn(usize, usize) -> u32,
         mut each: impl FnMut(usize, u64, u64),
     ) {
+        match &self.buffers[..] {
+            [] => {}
+            // A `read` that got something.
+            [Buffer { extent: Extent::Share { start: 0, total: None }, capacity, .. }]
+                if result > 0 =>
+            {
+                each(0, 0, result.cast_unsigned().min(*capacity));
+            }
+            _ => self.written_in_general(result, after, each),
+        }
+    }
+
+    fn written_in_general(
+        &self,
+        result: i64,
+        after: impl Fn(usize, usize) -> u32,
+        mut each: impl FnMut(usize, u64, u64),
+    ) {
         let returned = u64::try_from(result).unwrap_or(0);
         let stored = |field: Field| u64::from(after(field.buffer, field.offset));
         for (index, buffer) in self.buffers.iter().enumerate() {
