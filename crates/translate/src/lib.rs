@@ -1,1 +1,32 @@
 //! Guest bytes in, host bytes and side tables out.
+//!
+//! Guest and host are both x86-64, so guest registers stay where they are and most instructions
+//! are copied. What changes is control flow, which must stay in the code cache and count ticks;
+//! operands relative to rip; and the few instructions that the machine must see.
+//!
+//! Everything here is pure. Where the output will live is an input, and joining blocks is left to
+//! the caller, through [`Link`]s.
+
+#![no_std]
+
+extern crate alloc;
+
+mod block;
+mod classify;
+mod emit;
+mod flags;
+mod inspect;
+mod operand;
+pub mod slots;
+mod translator;
+
+pub use block::{Block, Entry, Link, Mode, Request, Site, Starts, Target};
+pub use classify::{Opaque, StateAccess, Trap};
+pub use emit::{LANDING_CHAIN, STUB_SIZE, exit_stub, leave_stub};
+pub use inspect::{is_repeated, memory_address};
+pub use translator::{Incomplete, MAX_CODE, translate};
+
+/// No block holds instructions that start in two pages of this size.
+pub const PAGE: u64 = 4096;
+/// The longest instruction.
+pub const MAX_INSTRUCTION: usize = 15;

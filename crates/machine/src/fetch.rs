@@ -1,0 +1,56 @@
+//! Reads guest code, as far as the guest may execute it.
+
+use crate::host::memory;
+use crate::layout::{PAGE, USER_END, index, page_down};
+use crate::{Fault, Regions};
+use linux_raw_sys::general::{BUS_ADRERR, SEGV_ACCERR, SEGV_MAPERR, SIGBUS, SIGSEGV};
+use translate::MAX_INSTRUCTION;
+
+/// The most code that one block is made from.
+pub const MAX_FETCH: usize = 768;
+
+/// Code at an address.
+pub struct Fetched<'a> {
+    pub bytes: &'a [u8],
+    /// Whether any of it can change with no system call.
+    pub volatile: bool,
+}
+
+/// The executable bytes from `rip` on, up to the last instruction that can start in its page.
+pub fn fetch<'a>(regions: &Regions, rip: u64, buffer: &'a mut [u8]) -> Fetched<'a> {
+    let executable = |address| regions.at(address).filter(|(_, region)| region.is_executable());
+    let Some((region_end, region)) = executable(rip) else {
+        return Fetched { bytes: &[], volatile: false };
+    };
+    let mut volatile = region.is_volatile();
+    let mut end = page_down(rip) + PAGE + MAX_INSTRUCTION as u64;
+    if region_end < end {
+        // Stable code goes on into volatile code only as far as its first instruction needs.
+        match executable(region_end) {
+            Some((_, next)) if volatile || !next.is_volatile() => {}
+            Some(_) if region_end - rip < MAX_INSTRUCTION as u64 => volatile = true,
+            _ => end = region_end,
+        }
+    }
+    let wanted = buffer.len().min(index(end - rip));
+    let length = memory::read(rip, &mut buffer[..wanted]);
+    Fetched { bytes: &buffer[..length], volatile }
+}
+
+/// The fault of executing `address`, which [`fetch`] stopped short of.
+pub fn fault(regions: &Regions, address: u64) -> Fault {
+    const PAGE_FAULT: u64 = 14;
+    const USER_FETCH: u64 = 0x14;
+    const PRESENT: u64 = 1;
+    if (USER_END + PAGE..(USER_END + PAGE).wrapping_neg()).contains(&address) {
+        return Fault::general_protection();
+    }
+    let (signal, code, error) = match regions.at(address) {
+        None => (SIGSEGV, SEGV_MAPERR, USER_FETCH),
+        Some((_, region)) if region.is_executable() => (SIGBUS, BUS_ADRERR, USER_FETCH),
+        Some(_) => (SIGSEGV, SEGV_ACCERR, USER_FETCH | PRESENT),
+    };
+    let mut fault = Fault::new(signal, code, address, PAGE_FAULT);
+    (fault.trap.error, fault.trap.cr2) = (error, address);
+    fault
+}

@@ -1,0 +1,74 @@
+//! The memory of the code cache, the slots and the table of landings.
+
+use super::mapping;
+use crate::layout::{CACHE, LOW, index};
+use core::ops::Range;
+use core::ptr::{self, with_exposed_provenance_mut as at};
+use rustix::io::Result;
+use rustix::mm::{self, Advice, ProtFlags};
+use translate::slots;
+
+/// Owns [`CACHE`] and [`LOW`]. Guest code runs only while it is borrowed mutably, so no write here
+/// races it.
+pub struct Arena(());
+
+impl Arena {
+    /// Fails if the addresses are taken, as by another arena.
+    pub fn new() -> Result<Self> {
+        mapping::claim(&LOW, ProtFlags::READ | ProtFlags::WRITE)?;
+        mapping::claim(&CACHE, ProtFlags::READ | ProtFlags::WRITE | ProtFlags::EXEC)?;
+        Ok(Self(()))
+    }
+
+    /// Puts `bytes` in the cache.
+    #[inline]
+    pub fn write(&mut self, address: u64, bytes: &[u8]) {
+        assert!(CACHE.start <= address && address + bytes.len() as u64 <= CACHE.end);
+        // SAFETY: the range is in the cache, which is ours and is never borrowed.
+        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), at(index(address)), bytes.len()) }
+    }
+
+    /// Aims the jump whose 32-bit displacement is at `address`.
+    #[inline]
+    pub fn aim(&mut self, address: u64, target: u64) {
+        self.write(address, &target.wrapping_sub(address + 4).to_le_bytes()[..4]);
+    }
+
+    /// Passes on advice about part of the cache that changes no contents in use.
+    pub fn advise(&mut self, range: Range<u64>, advice: Advice) {
+        assert!(CACHE.start <= range.start && range.end <= CACHE.end);
+        // SAFETY: the range is in the cache. The advice is only about speed, so it may fail.
+        let _ =
+            unsafe { mm::madvise(at(index(range.start)), index(range.end - range.start), advice) };
+    }
+
+    /// The table of landings.
+    pub fn table(&mut self) -> &mut [u64; slots::TABLE_ENTRIES as usize] {
+        // SAFETY: it lies in `LOW`, aligned, and nothing else reaches it during this borrow.
+        unsafe { &mut *at(slots::TABLE as usize) }
+    }
+
+    /// The word at `slot`.
+    #[inline]
+    pub fn slot(&mut self, slot: u32) -> &mut u64 {
+        assert!((slots::START..slots::TABLE).contains(&slot) && slot.is_multiple_of(8));
+        // SAFETY: as for the table.
+        unsafe { &mut *at(slot as usize) }
+    }
+
+    /// The first half of the word at `slot`.
+    #[inline]
+    pub fn half_slot(&mut self, slot: u32) -> &mut u32 {
+        // SAFETY: a word holds an aligned `u32` at its start.
+        unsafe { &mut *ptr::from_mut(self.slot(slot)).cast() }
+    }
+}
+
+impl Drop for Arena {
+    fn drop(&mut self) {
+        for range in [LOW, CACHE] {
+            // SAFETY: the range is ours, and nothing borrowed from it outlives `self`.
+            let _ = unsafe { mm::munmap(at(index(range.start)), index(range.end - range.start)) };
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! Why the machine handed control back.
+
+use alloc::boxed::Box;
+use linux::signal::{Info, Trap};
+use linux_raw_sys::general::{SI_KERNEL, SIGSEGV};
+use translate::Opaque;
+
+/// Why a thread stopped. Unless it says otherwise, the instruction at rip has not begun.
+#[derive(Clone)]
+pub enum Stop {
+    /// The last tick of the budget has just been counted.
+    Expired,
+    /// The one instruction that was asked for is done.
+    Stepped,
+    /// It has just executed `pause`.
+    Paused,
+    /// It is at `syscall`.
+    Syscall,
+    /// It is at an instruction, of this length, whose result the world must supply.
+    Opaque(Opaque, u8),
+    /// It is at an instruction that would leave 64-bit mode or its system calls.
+    Foreign,
+    /// It faulted, and its registers are those that the CPU would have shown.
+    Fault(Box<Fault>),
+}
+
+/// A fault, as the kernel would describe it to a handler.
+#[derive(Clone, Copy)]
+pub struct Fault {
+    /// The signal.
+    pub info: Info,
+    /// The exception.
+    pub trap: Trap,
+}
+
+impl Fault {
+    /// A fault that the machine found itself: exception `number`, with no error code.
+    pub fn new(signal: u32, code: u32, address: u64, number: u64) -> Self {
+        let info = Info::fault(signal, code.cast_signed(), address);
+        Self { info, trap: Trap { number, ..Trap::default() } }
+    }
+
+    /// A general protection fault.
+    pub fn general_protection() -> Self {
+        Self::new(SIGSEGV, SI_KERNEL, 0, 13)
+    }
+}
+
+impl From<Fault> for Stop {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(Box::new(fault))
+    }
+}

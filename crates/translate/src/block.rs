@@ -1,0 +1,131 @@
+//! What the translator is asked for, and what it gives back.
+
+use crate::{PAGE, Trap};
+use alloc::vec::Vec;
+
+/// How control arrives at an instruction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Entry {
+    /// By falling through or branching forwards. Every translated instruction can be entered so.
+    #[default]
+    Plain,
+    /// By a direct transfer that ticks.
+    Tick,
+    /// By an indirect transfer, which ticks. The target is in r11, the guest's rcx and r11 are in
+    /// their slots, and the landing must check that it is the one meant.
+    Landing,
+}
+
+/// How much to translate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Straight on through branches and calls, up to this many instructions.
+    Trace(usize),
+    /// Up to the first branch or access to memory, for code that may rewrite itself. Indirect
+    /// transfers go to the machine, here and in the modes below.
+    Volatile,
+    /// One instruction.
+    Step,
+    /// One instruction, which runs natively even if it would be a [`Trap`].
+    Native,
+}
+
+/// One bit for each address of a page at which an instruction has been translated.
+#[derive(Clone, Debug)]
+pub struct Starts([u64; 64]);
+
+impl Starts {
+    /// No address at all.
+    pub const NONE: Self = Self([0; 64]);
+
+    /// Whether `address` is in the set. Only its place in the page counts.
+    pub fn contains(&self, address: u64) -> bool {
+        self.0[(address % PAGE / 64) as usize] >> (address % 64) & 1 == 1
+    }
+
+    /// Adds `address`.
+    pub fn insert(&mut self, address: u64) {
+        self.0[(address % PAGE / 64) as usize] |= 1 << (address % 64);
+    }
+}
+
+/// One block to translate.
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    /// The guest address of its first instruction.
+    pub address: u64,
+    /// The guest's code from there on, as far as may be used.
+    pub bytes: &'a [u8],
+    /// How it is entered.
+    pub entry: Entry,
+    /// How far it goes.
+    pub mode: Mode,
+    /// What exists already in this page, so that little of it is translated again.
+    pub translated: &'a Starts,
+    /// Where the code will be put.
+    pub host: u64,
+    /// Where the literals will be put, within 2 GB of the code.
+    pub literals: u64,
+    /// Where indirect transfers go that have no landing, within 2 GB of the code.
+    pub miss: u64,
+}
+
+/// A translated block. It is reused, so that translating allocates nothing.
+#[derive(Debug, Default)]
+pub struct Block {
+    /// The host code.
+    pub code: Vec<u8>,
+    /// The words that it reads.
+    pub literals: Vec<u64>,
+    /// Its instructions, which follow each other without gaps in both guest and host code.
+    pub sites: Vec<Site>,
+    /// The jumps that the caller must aim before the code runs.
+    pub links: Vec<Link>,
+    /// Whether it has an AVX-512 instruction, though CPUID denies them.
+    pub wide_vectors: bool,
+}
+
+/// One guest instruction and its host code.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Site {
+    /// The length of the guest instruction.
+    pub guest: u8,
+    /// The length of the host code, header included.
+    pub host: u8,
+    /// The length of the header, after which is the plain entry.
+    pub header: u8,
+    /// What the header is for, if there is one.
+    pub entry: Entry,
+    /// Where in the header that entry is.
+    pub entry_offset: u8,
+    /// If the host code faults, the instruction has changed nothing but this register, whose value
+    /// is in [`crate::slots::SCRATCH`].
+    pub scratch: Option<u8>,
+}
+
+/// A jump out of straight-line code.
+#[derive(Clone, Copy, Debug)]
+pub struct Link {
+    /// Where in the code its 32-bit displacement is.
+    pub offset: usize,
+    /// The guest's rip once it is taken.
+    pub rip: u64,
+    /// What it should reach.
+    pub target: Target,
+}
+
+/// What a [`Link`] should reach.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    /// The instruction at rip, by its plain entry.
+    Plain,
+    /// The instruction at rip, by its ticking entry.
+    Tick,
+    /// The machine: a tick took the last of the budget.
+    Expired {
+        /// Whether the guest's rcx is still in its slot.
+        rcx_spilled: bool,
+    },
+    /// The machine, which deals with the instruction at rip, of this length.
+    Trap(Trap, u8),
+}

@@ -1,0 +1,25 @@
+//! Questions about the one instruction at which a thread stands.
+
+use iced_x86::{Decoder, DecoderOptions, OpKind, Register};
+
+/// Whether `bytes` begin with a repeated string instruction, which can stop part-way.
+pub fn is_repeated(bytes: &[u8]) -> bool {
+    let instruction = Decoder::new(64, bytes, DecoderOptions::NONE).decode();
+    instruction.is_string_instruction()
+        && (instruction.has_rep_prefix() || instruction.has_repne_prefix())
+}
+
+/// Where the first operand of the instruction at `rip` is, if it is in memory. `general` is in
+/// hardware order, and `bases` are those of FS and GS.
+pub fn memory_address(bytes: &[u8], rip: u64, general: &[u64; 16], bases: [u64; 2]) -> Option<u64> {
+    let instruction = Decoder::with_ip(64, bytes, rip, DecoderOptions::NONE).decode();
+    if instruction.op0_kind() != OpKind::Memory {
+        return None;
+    }
+    instruction.virtual_address(0, 0, |register, _, _| match register {
+        Register::FS => Some(bases[0]),
+        Register::GS => Some(bases[1]),
+        _ if register.is_gpr() => Some(general[register.full_register().number()]),
+        _ => Some(0),
+    })
+}

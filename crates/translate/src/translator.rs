@@ -1,0 +1,238 @@
+//! Forms a block: where it ends, and what each instruction becomes.
+//!
+//! A block follows the guest's own layout, through untaken branches and on to the instruction
+//! after a call, so that the compiler's choice of hot path survives. Guest registers stay in
+//! place, so any instruction in it can be entered from elsewhere, and little is translated twice.
+
+use crate::block::{Block, Entry, Mode, Request, Site, Target};
+use crate::classify::{Class, Trap, classify};
+use crate::emit::{Emitter, R11};
+use crate::{PAGE, flags, operand, slots};
+use iced_x86::{Decoder, DecoderError, DecoderOptions, EncodingKind, Instruction};
+
+/// No block's code is longer than this.
+pub const MAX_CODE: usize = 16 << 10;
+
+/// How many instructions that exist already are translated again, to save a jump to them. A loop
+/// head gets enough for the usual loop, whose lap then has one taken branch.
+const LOOP_COPY: usize = 64;
+const LANDING_COPY: usize = 16;
+const TAIL_COPY: usize = 4;
+
+/// The first instruction goes on past the bytes that were given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Incomplete;
+
+/// What follows an instruction.
+#[derive(Clone, Copy, PartialEq)]
+enum Next {
+    /// The next instruction, by falling through.
+    Instruction,
+    /// The next instruction, by a return, if the callee makes one.
+    Return,
+    /// The next instruction, if the machine goes on there.
+    Resumption,
+    Nothing,
+}
+
+/// Replaces the contents of `block` with the translation that `request` asks for.
+pub fn translate(request: &Request, block: &mut Block) -> Result<(), Incomplete> {
+    block.code.clear();
+    block.literals.clear();
+    block.sites.clear();
+    block.links.clear();
+    block.wide_vectors = false;
+    let mut translator = Translator {
+        request,
+        decoder: Decoder::with_ip(64, request.bytes, request.address, DecoderOptions::NONE),
+        instruction: Instruction::default(),
+        out: Emitter::new(request, block),
+        copies_left: match request.entry {
+            Entry::Plain => TAIL_COPY,
+            Entry::Tick => LOOP_COPY,
+            Entry::Landing => LANDING_COPY,
+        },
+    };
+    translator.decode().then(|| translator.run()).ok_or(Incomplete)
+}
+
+struct Translator<'a> {
+    request: &'a Request<'a>,
+    decoder: Decoder<'a>,
+    instruction: Instruction,
+    out: Emitter<'a>,
+    copies_left: usize,
+}
+
+impl Translator<'_> {
+    /// Decodes the next instruction, unless the bytes run out.
+    #[inline]
+    fn decode(&mut self) -> bool {
+        self.decoder.decode_out(&mut self.instruction);
+        self.decoder.last_error() != DecoderError::NoMoreBytes
+    }
+
+    fn run(&mut self) {
+        let mut entry = self.request.entry;
+        loop {
+            let start = self.out.here();
+            let mut site = Site { guest: short(self.instruction.len() as u64), ..Site::default() };
+            if entry != Entry::Plain {
+                site.entry = entry;
+                site.entry_offset = self.header(entry);
+                site.header = short(self.out.here() - start);
+            }
+            let next = self.body(&mut site);
+            let rip = self.instruction.next_ip();
+            let goes_on = self.goes_on(next, rip) && self.decode();
+            if !goes_on && next == Next::Instruction {
+                self.out.jump(rip, Target::Plain);
+            }
+            site.host = short(self.out.here() - start);
+            self.out.block.sites.push(site);
+            if !goes_on {
+                return;
+            }
+            entry = if next == Next::Return { Entry::Landing } else { Entry::Plain };
+        }
+    }
+
+    /// Whether the instruction at `rip` belongs in this block too.
+    #[inline]
+    fn goes_on(&mut self, next: Next, rip: u64) -> bool {
+        let block = &self.out.block;
+        if next == Next::Nothing
+            || rip / PAGE != self.request.address / PAGE
+            || block.code.len() > MAX_CODE - 256
+        {
+            return false;
+        }
+        match self.request.mode {
+            Mode::Trace(limit) if block.sites.len() + 1 >= limit => false,
+            Mode::Trace(_) if !self.request.translated.contains(rip) => true,
+            // An address has one landing at most, or a chain could tick twice.
+            Mode::Trace(_) if next != Next::Instruction || self.copies_left == 0 => false,
+            Mode::Trace(_) => {
+                self.copies_left -= 1;
+                true
+            }
+            Mode::Volatile => {
+                next == Next::Instruction && !flags::touches_memory(&self.instruction)
+            }
+            Mode::Step | Mode::Native => false,
+        }
+    }
+
+    /// Emits the header for `entry`, and returns where in it the entry is.
+    fn header(&mut self, entry: Entry) -> u8 {
+        let rip = self.instruction.ip();
+        match entry {
+            Entry::Plain => {}
+            Entry::Landing => self.out.landing(rip),
+            Entry::Tick if flags::are_dead(self.request.bytes) => self.out.tick(rip),
+            Entry::Tick => return self.out.careful_tick(rip),
+        }
+        0
+    }
+
+    #[inline]
+    fn body(&mut self, site: &mut Site) -> Next {
+        let instruction = &self.instruction;
+        let end = self.decoder.position();
+        let bytes = &self.request.bytes[end - instruction.len()..end];
+        let out = &mut self.out;
+        let class = match classify(instruction) {
+            Class::Trap(_) if self.request.mode == Mode::Native => Class::Plain,
+            class => class,
+        };
+        match class {
+            Class::Plain => {
+                out.block.wide_vectors |= instruction.encoding() == EncodingKind::EVEX;
+                if instruction.is_ip_rel_memory_operand() {
+                    let at = self.decoder.get_constant_offsets(instruction).displacement_offset();
+                    site.scratch = operand::relocate(out, instruction, bytes, at);
+                } else {
+                    copy(out, &self.request.bytes[end - bytes.len()..], bytes.len());
+                }
+                Next::Instruction
+            }
+            Class::Branch => {
+                let opcode = bytes[bytes.len() - if instruction.is_jcc_short() { 2 } else { 5 }];
+                direct(out, &[0x0f, 0x80 | opcode & 15], instruction);
+                Next::Instruction
+            }
+            Class::ShortBranch => {
+                out.bytes(&bytes[..bytes.len() - 1]);
+                out.bytes(&[2, 0xeb, 5]);
+                direct(out, &[0xe9], instruction);
+                Next::Instruction
+            }
+            Class::Jump => {
+                direct(out, &[0xe9], instruction);
+                Next::Nothing
+            }
+            Class::Transaction => {
+                out.bytes(&[0xb8, 0, 0, 0, 0]); // mov eax, 0: no reason, and no use retrying
+                direct(out, &[0xe9], instruction);
+                Next::Nothing
+            }
+            Class::Call => {
+                out.push(instruction.next_ip());
+                direct(out, &[0xe9], instruction);
+                Next::Return
+            }
+            Class::IndirectJump | Class::IndirectCall | Class::Return => {
+                site.scratch = Some(R11);
+                indirect(out, class, instruction, bytes);
+                out.dispatch(matches!(self.request.mode, Mode::Trace(_)));
+                if class == Class::IndirectCall { Next::Return } else { Next::Nothing }
+            }
+            Class::Trap(trap) => {
+                out.jump(instruction.ip(), Target::Trap(trap, site.guest));
+                match trap {
+                    Trap::Breakpoint | Trap::Invalid | Trap::Foreign => Next::Nothing,
+                    _ => Next::Resumption,
+                }
+            }
+        }
+    }
+}
+
+/// Copies the first `length` of `bytes`. A copy of constant size is far quicker.
+#[inline]
+fn copy(out: &mut Emitter, bytes: &[u8], length: usize) {
+    let end = out.block.code.len() + length;
+    match bytes.first_chunk::<16>() {
+        Some(chunk) => out.bytes(chunk),
+        None => out.bytes(bytes),
+    }
+    out.block.code.truncate(end);
+}
+
+/// A direct transfer, which ticks unless it goes forwards.
+#[inline(always)]
+fn direct(out: &mut Emitter, opcode: &[u8], instruction: &Instruction) {
+    let rip = instruction.near_branch64();
+    out.link(opcode, rip, if rip <= instruction.ip() { Target::Tick } else { Target::Plain });
+}
+
+/// All of an indirect transfer but the jump: its target ends up in r11.
+fn indirect(out: &mut Emitter, class: Class, instruction: &Instruction, bytes: &[u8]) {
+    out.spill(R11, slots::SCRATCH);
+    if class == Class::Return {
+        out.bytes(&[0x41, 0x5b]); // pop r11
+        if instruction.op_count() == 1 {
+            out.bytes(&[0x48, 0x8d, 0xa4, 0x24]); // lea rsp, [rsp + count]
+            out.bytes(&u32::from(instruction.immediate16()).to_le_bytes());
+        }
+    } else {
+        operand::load_target(out, instruction, bytes);
+        if class == Class::IndirectCall {
+            out.push(instruction.next_ip());
+        }
+    }
+}
+
+fn short(length: u64) -> u8 {
+    u8::try_from(length).expect("one instruction's code is short")
+}
