@@ -29,8 +29,10 @@ int main(void) {
     printf("cpuid %x %x %x %x\n", a, b, c, d);
     CHECK(d & bit_SSE2);
     if (c & bit_OSXSAVE) CHECK((READ("xgetbv", "xor %%ecx,%%ecx; xgetbv") & 3) == 3);
-    if (c & bit_RDRND)
-        CHECK(READ("rdrand", "1: rdrand %%rax; jnc 1b") != READ("rdrand", "1: rdrand %%rax; jnc 1b"));
+    if (c & bit_RDRND) {
+        uint64_t first = READ("rdrand", "1: rdrand %%rax; jnc 1b");
+        CHECK(READ("rdrand", "1: rdrand %%rax; jnc 1b") != first);
+    }
     if (!__get_cpuid_count(7, 0, &a, &b, &c, &d)) return 0;
     if (b & bit_RDSEED) READ("rdseed", "1: rdseed %%rax; jnc 1b");
     if (c & bit_RDPID) READ("rdpid", "rdpid %%rax");

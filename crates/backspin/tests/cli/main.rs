@@ -1,0 +1,14 @@
+//! The `backspin` command as people use it: on real programs, on terminals, and when things fail.
+
+#[expect(dead_code, reason = "the tests of small programs use the rest")]
+#[path = "../support/mod.rs"]
+mod support;
+
+mod commands;
+mod damage;
+mod footprint;
+mod interruptions;
+mod ordinary_user;
+mod real_programs;
+mod signals;
+mod unrecordable;

@@ -1,0 +1,5 @@
+//! What the end-to-end tests share: building programs, and running them apart from each other.
+
+pub mod job;
+pub mod program;
+pub mod sandbox;
