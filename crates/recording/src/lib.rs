@@ -8,4 +8,7 @@ extern crate alloc;
 
 pub mod codec;
 pub mod event;
+#[cfg(feature = "std")]
+pub mod folder;
+pub mod moment;
 pub mod process;

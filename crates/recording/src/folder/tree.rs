@@ -1,0 +1,95 @@
+//! The processes of a recording, derived from its logs.
+
+use super::{Outcome, Recording, Text};
+use crate::process::{Exit, LogId, Origin};
+use std::collections::BTreeMap;
+
+const SIGKILL: u8 = 9;
+
+/// One process, through all the programs that it ran.
+#[derive(Clone, Debug)]
+pub struct Process {
+    /// Its id, which a later process may have too.
+    pub pid: u32,
+    /// The index of the process that started it, which is lower than its own.
+    pub parent: Option<usize>,
+    /// Its logs, in order. A vfork child that went straight to a native program has none.
+    pub logs: Vec<LogId>,
+    /// The path of its last program.
+    pub program: Text,
+    /// That program's arguments, as far as they are known.
+    pub args: Vec<Text>,
+    /// What became of it.
+    pub fate: Fate,
+}
+
+/// What became of a process.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fate {
+    /// It ended.
+    Ended(Exit),
+    /// Its last program ran natively, for this reason.
+    Unrecorded(String),
+    /// Recording it was given up, for this reason.
+    Abandoned(String),
+    /// The recording ends before it does.
+    Unknown,
+}
+
+impl Recording {
+    /// Its processes. The first is the recorded command's.
+    pub fn processes(&self) -> Vec<Process> {
+        let mut processes: Vec<Process> = Vec::new();
+        let mut owners = BTreeMap::<LogId, usize>::new();
+        for (&id, log) in &self.logs {
+            let begun = &log.begun;
+            let (parent, is_exec) = match begun.origin {
+                Origin::Command => (None, false),
+                Origin::Fork { parent, .. } => (owners.get(&parent).copied(), false),
+                Origin::Exec { parent, .. } => (owners.get(&parent).copied(), true),
+            };
+            let fate = match log.ended.as_ref().map(|ended| &ended.outcome) {
+                Some(Outcome::Exit(exit)) => Fate::Ended(*exit),
+                Some(Outcome::Abandoned(reason)) => Fate::Abandoned(reason.clone()),
+                Some(Outcome::Killed) => Fate::Ended(Exit::Signal(SIGKILL)),
+                // It stands only if no log follows: the process was then killed in mid-exec.
+                Some(Outcome::Exec) if self.finished.is_some() => {
+                    Fate::Ended(Exit::Signal(SIGKILL))
+                }
+                Some(Outcome::Exec) | None => Fate::Unknown,
+            };
+            let (pid, program, args) = (begun.pid, begun.program.clone(), begun.args.clone());
+            let index = match parent.filter(|&parent| is_exec && processes[parent].pid == pid) {
+                Some(same) => {
+                    let process = &mut processes[same];
+                    process.logs.push(id);
+                    (process.program, process.args, process.fate) = (program, args, fate);
+                    same
+                }
+                None => {
+                    processes.push(Process { pid, parent, logs: vec![id], program, args, fate });
+                    processes.len() - 1
+                }
+            };
+            owners.insert(id, index);
+        }
+        if let (Some(exit), Some(Process { fate: fate @ (Fate::Ended(_) | Fate::Unknown), .. })) =
+            (self.root, processes.first_mut())
+        {
+            *fate = Fate::Ended(exit);
+        }
+        for native in &self.unrecorded {
+            let Some(&owner) = owners.get(&native.log) else { continue };
+            let (pid, program) = (native.pid, native.program.clone());
+            let (args, fate) = (Vec::new(), Fate::Unrecorded(native.reason.clone()));
+            let process = &mut processes[owner];
+            if process.pid == pid {
+                (process.program, process.args, process.fate) = (program, args, fate);
+            } else {
+                let (parent, logs) = (Some(owner), Vec::new());
+                processes.push(Process { pid, parent, logs, program, args, fate });
+            }
+        }
+        processes
+    }
+}
