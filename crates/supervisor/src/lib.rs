@@ -1,1 +1,19 @@
 //! Starts recording engines and stores their logs.
+//!
+//! [`record`] makes the calling process the *front*: the program's parent, which passes signals,
+//! stops and the exit status between the program and its caller. It forks the *supervisor*, which
+//! does all the writing. That lives in a session of its own, so that nothing aimed at the program
+//! or its terminal costs the log, and goes on for as long as any recorded process does.
+//!
+//! This crate knows nothing of instructions, and never looks inside a log.
+
+mod caller;
+mod error;
+mod front;
+pub mod host;
+mod link;
+mod service;
+mod sys;
+
+pub use error::Error;
+pub use front::{Destination, Job, Recorded, record};

@@ -1,0 +1,53 @@
+//! Starts the first engine, as [`protocol::live`] describes.
+
+use crate::caller::Caller;
+use crate::sys;
+use protocol::live::{ENGINE_SLOT, HANDOFF_SLOT, SLOTS, TREE_SIZE, TREE_SLOT};
+use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
+use rustix::io::Errno;
+use rustix::process::{Pid, Resource, WaitOptions, getrlimit, waitpid};
+use std::ffi::{CString, OsString};
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
+
+/// Higher numbers would make the kernel grow, and copy at each fork, a larger descriptor table.
+const HIGHEST_LIMIT: RawFd = 1024;
+
+/// Starts `engine` with the program's arguments. Its handoff must be waiting on `channel`.
+pub fn launch(
+    engine: BorrowedFd,
+    channel: BorrowedFd,
+    command: &[OsString],
+    caller: &Caller,
+) -> io::Result<Pid> {
+    let args = command.iter().map(|arg| CString::new(arg.as_bytes()));
+    let args = args.collect::<Result<Vec<_>, _>>()?;
+    let tree = memfd_create(c"backspin-tree", MemfdFlags::CLOEXEC)?;
+    ftruncate(&tree, TREE_SIZE)?;
+    let (mut failure, mut report) = io::pipe()?;
+    let base = free_slots().ok_or(Errno::MFILE)?;
+    let slots = [(engine, ENGINE_SLOT), (tree.as_fd(), TREE_SLOT), (channel, HANDOFF_SLOT)];
+
+    let root = sys::fork(move || {
+        let placed = slots.into_iter().try_for_each(|(file, slot)| sys::place(file, base + slot));
+        let error = placed.err().unwrap_or_else(|| {
+            caller.restore();
+            sys::execute(base + ENGINE_SLOT, &args)
+        });
+        let _ = report.write_all(&error.raw_os_error().unwrap_or(0).to_ne_bytes());
+    })?;
+    let mut code = [0; 4];
+    if failure.read_exact(&mut code).is_err() {
+        return Ok(root);
+    }
+    let _ = waitpid(Some(root), WaitOptions::empty());
+    Err(io::Error::from_raw_os_error(i32::from_ne_bytes(code)))
+}
+
+/// The start of the highest run of [`SLOTS`] unused descriptor numbers.
+fn free_slots() -> Option<RawFd> {
+    let limit = getrlimit(Resource::Nofile).current.and_then(|limit| RawFd::try_from(limit).ok());
+    let limit = limit.map_or(HIGHEST_LIMIT, |limit| limit.min(HIGHEST_LIMIT));
+    (3..=limit - SLOTS).rev().find(|&base| !(base..base + SLOTS).any(sys::is_open))
+}

@@ -1,0 +1,155 @@
+//! The caller's process: starts the supervisor and the program, then stands in for the program.
+
+mod launch;
+mod relay;
+mod search;
+mod witness;
+
+use crate::caller::Caller;
+use crate::link::{Notice, RootEnded};
+use crate::sys::{self, SignalQueue};
+use crate::{Error, host, service};
+use protocol::channel;
+use protocol::live::Handoff;
+use recording::folder::{Home, Writer};
+use recording::process::Exit;
+use relay::Relay;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{Pid, WaitOptions, getpid, waitpid};
+use std::env;
+use std::ffi::OsString;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+
+/// What to record.
+pub struct Job {
+    /// The command and its arguments.
+    pub command: Vec<OsString>,
+    /// Where the recording goes.
+    pub destination: Destination,
+    /// The engine's executable.
+    pub engine: OwnedFd,
+}
+
+/// Where a recording goes.
+pub enum Destination {
+    /// Into a new folder in this home.
+    Home(Home),
+    /// Into this new folder, sharing stored files through the home if there is one.
+    Folder(PathBuf, Option<Home>),
+}
+
+/// How recording went.
+#[derive(Debug)]
+pub struct Recorded {
+    /// How the command's own process ended.
+    pub exit: Exit,
+    /// The recording, unless the command never began to run.
+    pub folder: Option<PathBuf>,
+    /// Whether processes live on, and are still being recorded.
+    pub ongoing: bool,
+}
+
+/// Runs and records a command, and returns once it has ended and its log is written. `tell` gets
+/// what the user should know meanwhile.
+///
+/// The calling process must have one thread, and should exit soon afterwards: it is left with its
+/// signals blocked, and with no descriptor but standard error.
+pub fn record(job: Job, tell: &mut dyn FnMut(&str)) -> Result<Recorded, Error> {
+    let Job { command, destination, engine } = job;
+    let name = command.first().cloned().unwrap_or_default();
+    let path = search::find(&name, env::var_os("PATH").as_deref())?;
+
+    let caller = Caller::take_over();
+    let queue = SignalQueue::new().map_err(Error::system("watch for signals"))?;
+    let (link, their_link) = channel::pair().map_err(Error::system("make a channel"))?;
+    let (first, engines_end) = channel::pair().map_err(Error::system("make a channel"))?;
+    channel::send(first.as_fd(), &Handoff::Command(path.into_os_string().into_vec()), &[])
+        .map_err(Error::system("hand the command to the engine"))?;
+
+    let header = host::header(&command);
+    let writer = match destination {
+        Destination::Home(home) => home.create(&header),
+        Destination::Folder(folder, home) => Writer::create(&folder, &header, home),
+    };
+    let mut writer = writer.map_err(Error::Recording)?;
+    let folder = writer.folder().to_owned();
+    let pid = sys::fork(|| service::run(&mut writer, their_link, first))
+        .inspect_err(|_| writer.discard())
+        .map_err(Error::system("start the supervisor"))?;
+    drop(writer);
+    let mut supervisor = Supervisor { pid, link, last: None };
+
+    let launched = launch::launch(engine.as_fd(), engines_end.as_fd(), &command, &caller);
+    drop((engine, engines_end));
+    let root = match launched {
+        Ok(root) => root,
+        Err(error) => {
+            // With no log begun, this makes the supervisor delete the recording.
+            supervisor.conclude(Exit::Status(0), &mut |_| {});
+            return Err(Error::System("start the engine", error));
+        }
+    };
+
+    let mut relay = Relay::new(root, queue);
+    let ours = [supervisor.link.as_fd(), rustix::stdio::stderr()];
+    sys::keep_only(&relay.descriptors().chain(ours).collect::<Vec<_>>());
+    let exit = loop {
+        let mut sources =
+            [&relay.queue.0, &supervisor.link].map(|source| PollFd::new(source, PollFlags::IN));
+        let count = if supervisor.last.is_none() { 2 } else { 1 };
+        let _ = poll(&mut sources[..count], None);
+        if !sources[1].revents().is_empty() {
+            supervisor.listen(tell);
+        }
+        if let Some(exit) = relay.step() {
+            break exit;
+        }
+    };
+    supervisor.conclude(exit, tell);
+    Ok(Recorded {
+        exit,
+        folder: (!matches!(supervisor.last, Some(Notice::Discarded))).then_some(folder),
+        ongoing: matches!(supervisor.last, Some(Notice::Ongoing)),
+    })
+}
+
+/// The front's view of the supervisor.
+struct Supervisor {
+    pid: Pid,
+    link: OwnedFd,
+    /// Its last notice, once that has come.
+    last: Option<Notice>,
+}
+
+impl Supervisor {
+    /// Waits for one notice.
+    fn listen(&mut self, tell: &mut dyn FnMut(&str)) {
+        let notice = match channel::receive(self.link.as_fd()) {
+            Ok(Some((notice, _))) => notice,
+            Ok(None) | Err(_) => Notice::Stopped("the supervisor died".into()),
+        };
+        match &notice {
+            Notice::Note(note) => return tell(note),
+            Notice::Stopped(reason) => tell(&format!(
+                "recording stopped: {reason}; the program is unharmed, but its recording is unfinished"
+            )),
+            Notice::Ongoing | Notice::Finished | Notice::Discarded => {}
+        }
+        self.last = Some(notice);
+    }
+
+    /// Reports the command's end, and waits until its log is safe.
+    fn conclude(&mut self, exit: Exit, tell: &mut dyn FnMut(&str)) {
+        // If this fails, listening finds out why.
+        let ended = RootEnded { exit, ends_all: getpid().is_init() };
+        let _ = channel::send(self.link.as_fd(), &ended, &[]);
+        while self.last.is_none() {
+            self.listen(tell);
+        }
+        if !matches!(self.last, Some(Notice::Ongoing)) {
+            let _ = waitpid(Some(self.pid), WaitOptions::empty());
+        }
+    }
+}

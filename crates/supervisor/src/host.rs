@@ -1,0 +1,38 @@
+//! What a recording says of the machine that made it.
+
+use recording::folder::{Cpu, Header, Text};
+use std::arch::x86_64::__cpuid;
+use std::ffi::OsString;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+/// This machine's processor.
+pub fn cpu() -> Cpu {
+    fn text(words: impl IntoIterator<Item = u32>) -> String {
+        let bytes: Vec<u8> = words.into_iter().flat_map(u32::to_le_bytes).collect();
+        String::from_utf8_lossy(&bytes).trim_matches(['\0', ' ']).to_owned()
+    }
+    let vendor = __cpuid(0);
+    let brand = (0x8000_0002..=0x8000_0004).map(__cpuid);
+    Cpu {
+        vendor: text([vendor.ebx, vendor.edx, vendor.ecx]),
+        brand: text(brand.flat_map(|part| [part.eax, part.ebx, part.ecx, part.edx])),
+    }
+}
+
+/// Nanoseconds since 1970.
+pub(crate) fn now() -> u64 {
+    let since = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    since.as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
+pub(crate) fn header(command: &[OsString]) -> Header {
+    Header {
+        command: command.iter().map(Text::from).collect(),
+        cwd: Text::from(&std::env::current_dir().unwrap_or_default()),
+        time: now(),
+        kernel: rustix::system::uname().release().to_string_lossy().into_owned(),
+        cpu: cpu(),
+        clock: recording::event::CLOCK.into(),
+        recorder: env!("CARGO_PKG_VERSION").into(),
+    }
+}
