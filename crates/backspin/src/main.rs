@@ -1,2 +1,38 @@
-//! The command line.
-fn main() {}
+//! The command line: arguments, messages and exit status. The work is done in the other crates.
+
+mod args;
+mod commands;
+mod engine;
+mod error;
+mod select;
+mod show;
+mod streams;
+
+use args::{Args, Command};
+use clap::Parser;
+use error::{Error, Kind};
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    std::panic::set_hook(Box::new(|panic| {
+        let cause = panic.payload_as_str().unwrap_or("unknown");
+        let place = panic.location().map(|place| format!(" at {place}")).unwrap_or_default();
+        let error = Error::new(Kind::Failed, format!("internal error{place}: {cause}"))
+            .hint("this is a bug in backspin; please report it, with the command that you ran");
+        std::process::exit(error.report().into());
+    }));
+    let command = match Args::try_parse() {
+        Ok(args) => args.command,
+        Err(error) => return args::explain(&error).into(),
+    };
+    let status = match command {
+        Command::Record { output, command } => commands::record(output, command),
+        Command::Replay { source, process, mark } => commands::replay(&source, &process, mark),
+        Command::Verify { source, format } => commands::verify(&source, format),
+        Command::Ls { dir, format } => commands::list(dir, format),
+        Command::Rm { recording } => commands::remove(&recording),
+        Command::Info { source, process, format } => commands::info(&source, &process, format),
+        Command::Events { source, process, format } => commands::events(&source, &process, format),
+    };
+    status.unwrap_or_else(|error| error.report()).into()
+}

@@ -1,0 +1,138 @@
+//! The commands and their flags. These comments are the help text.
+
+use crate::error::Kind;
+use crate::streams;
+use clap::{Parser, Subcommand};
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+const AFTER_HELP: &str = "\
+Environment:
+  BACKSPIN_HOME            Where recordings go without -o [default: $XDG_DATA_HOME/backspin]
+  BACKSPIN_ENGINE_WRAPPER  Words to put before a replaying engine's command
+
+Exit status:
+  record and replay give the program's own, or 128+N for signal N. Ours are 125 for a failure
+  of backspin, 126 and 127 as in a shell, and 2 for wrong usage.";
+
+/// Records a program's run, and replays it exactly
+#[derive(Parser)]
+#[command(name = "backspin", version, after_help = AFTER_HELP)]
+pub struct Args {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a command and all that it starts, and record them
+    Record {
+        /// The folder to make for the recording [default: a new one in $BACKSPIN_HOME]
+        #[arg(short, long, value_name = "REC")]
+        output: Option<PathBuf>,
+        /// The command and its arguments
+        #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+        command: Vec<OsString>,
+    },
+    /// Re-execute a recording, and print its output again
+    #[command(mut_arg("process", |arg| arg.help("Replay only this process [default: all]")))]
+    Replay {
+        #[command(flatten)]
+        source: Source,
+        #[command(flatten)]
+        process: Selection,
+        /// Put a moment before each line
+        #[arg(long)]
+        mark: bool,
+    },
+    /// Check every stored byte, and replay every process silently
+    Verify {
+        #[command(flatten)]
+        source: Source,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// List recordings, oldest first
+    Ls {
+        /// The folder to look in [default: $BACKSPIN_HOME]
+        #[arg(long)]
+        dir: Option<PathBuf>,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Delete a recording
+    Rm {
+        /// A recording's folder, its name in $BACKSPIN_HOME, or `latest`
+        #[arg(value_name = "REC")]
+        recording: PathBuf,
+    },
+    /// Show a recording's processes, failures, sizes and notes
+    #[command(mut_arg("process", |arg| arg.help("List only this process [default: all]")))]
+    Info {
+        #[command(flatten)]
+        source: Source,
+        #[command(flatten)]
+        process: Selection,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// List a process's events, as strace would
+    Events {
+        #[command(flatten)]
+        source: Source,
+        #[command(flatten)]
+        process: Selection,
+        #[command(flatten)]
+        format: Format,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Source {
+    /// A recording's folder, its name in $BACKSPIN_HOME, or `latest`
+    #[arg(value_name = "REC", default_value = "latest")]
+    pub recording: PathBuf,
+}
+
+#[derive(clap::Args)]
+pub struct Selection {
+    /// The process [default: the failing one, else the first]
+    #[arg(short, long, value_name = "PID|NAME")]
+    pub process: Option<OsString>,
+}
+
+#[derive(clap::Args, Clone, Copy)]
+pub struct Format {
+    /// Print JSON, one object a line
+    #[arg(long)]
+    pub json: bool,
+}
+
+/// Prints the help or complaint that parsing ended with, and returns the exit status.
+pub fn explain(error: &clap::Error) -> u8 {
+    match error.render().to_string().strip_prefix("error: ") {
+        Some(complaint) => streams::to_error(&format!("backspin: {complaint}")),
+        None => drop(error.print()),
+    }
+    if error.use_stderr() { Kind::Usage.status() } else { 0 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use clap::CommandFactory;
+
+    #[test]
+    fn help_matches_its_snapshot() {
+        let mut root = Args::command();
+        root.build();
+        let mut help = root.render_help().to_string();
+        for command in root.get_subcommands_mut().filter(|command| command.get_name() != "help") {
+            help += &format!("\n----\n{}", command.render_help());
+        }
+        if std::env::var_os("UPDATE_SNAPSHOTS").is_some() {
+            std::fs::write(concat!(env!("CARGO_MANIFEST_DIR"), "/src/help.txt"), &help).unwrap();
+        }
+        assert!(help == include_str!("help.txt"), "accept with UPDATE_SNAPSHOTS=1:\n{help}");
+    }
+}

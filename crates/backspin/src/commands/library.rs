@@ -1,0 +1,85 @@
+//! `ls` and `rm`.
+
+use crate::args::Format;
+use crate::error::Status;
+use crate::streams::Report;
+use crate::{select, show};
+use recording::folder::{self, Home, Problem, Recording, State};
+use serde_json::{Value, json};
+use std::path::{Path, PathBuf};
+
+const HEADINGS: [&str; 5] = ["NAME", "STARTED", "SIZE", "OUTCOME", "COMMAND"];
+
+struct Row {
+    started: u64,
+    cells: [String; 5],
+    json: Value,
+}
+
+pub fn list(dir: Option<PathBuf>, format: Format) -> Status {
+    let folders = match dir {
+        Some(dir) => folder::list(&dir)?,
+        None => match select::home()?.path() {
+            home if home.exists() => folder::list(home)?,
+            _ => Vec::new(),
+        },
+    };
+    let mut rows: Vec<_> = folders.iter().map(|folder| row(folder)).collect();
+    rows.sort_by_key(|row| row.started);
+    let mut report = Report::new();
+    if format.json {
+        rows.iter().try_for_each(|row| report.json(&row.json))?;
+    } else if !rows.is_empty() {
+        let headings = HEADINGS.map(String::from);
+        let table = || [&headings].into_iter().chain(rows.iter().map(|row| &row.cells));
+        let width = |column: usize| table().map(|cells| cells[column].chars().count()).max();
+        let [a, b, c, d] = [0, 1, 2, 3].map(|column| width(column).unwrap_or(0));
+        for [name, started, size, outcome, command] in table() {
+            let line = format!("{name:a$}  {started:b$}  {size:>c$}  {outcome:d$}  {command}");
+            report.line(line.trim_end())?;
+        }
+    }
+    report.finish().map(|()| 0)
+}
+
+/// A recording that can't be read is listed too, so that it can be found and deleted.
+fn row(folder: &Path) -> Row {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let mut json = json!({ "name": name, "recording": folder.to_string_lossy() });
+    let opened = Recording::open(folder).and_then(|it| Ok((it.check_lengths()?, it)));
+    let ((logs, files), recording) = match opened {
+        Ok(opened) => opened,
+        Err(error) => {
+            let state = match error.problem {
+                Problem::Newer(_) => "newer",
+                Problem::Read(_) => "unreadable",
+                _ => "damaged",
+            };
+            json["state"] = state.into();
+            json["error"] = error.to_string().into();
+            let cells = [&name, "-", "-", state, ""].map(String::from);
+            return Row { started: 0, cells, json };
+        }
+    };
+    let header = &recording.header;
+    let exit = show::root_exit(&recording, &recording.processes());
+    json["state"] = show::state(recording.state).into();
+    json["started"] = show::exact_time(header.time).into();
+    json["command"] = show::words_json(&header.command);
+    json["bytes"] = (logs + files).into();
+    let outcome = match (recording.state, exit) {
+        (State::Finished, Some(exit)) => show::exit(exit),
+        (state, _) => show::state(state).into(),
+    };
+    let (started, size) = (show::time(header.time), show::size(logs + files));
+    let cells = [name, started, size, outcome, show::short_command(&header.command)];
+    Row { started: header.time, cells, json: show::with_exit(json, exit) }
+}
+
+pub fn remove(name: &Path) -> Status {
+    folder::remove(&select::folder(name)?)?;
+    if let Some(home) = Home::from_environment() {
+        home.sweep();
+    }
+    Ok(0)
+}

@@ -1,0 +1,13 @@
+//! One module for each command, or for a pair that share their work.
+
+mod events;
+mod info;
+mod library;
+mod record;
+mod replay;
+
+pub use events::events;
+pub use info::info;
+pub use library::{list, remove};
+pub use record::record;
+pub use replay::{replay, verify};

@@ -1,0 +1,25 @@
+//! `record`.
+
+use crate::error::Status;
+use crate::{engine, select, streams};
+use recording::folder::Home;
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use supervisor::{Destination, Job};
+
+pub fn record(output: Option<PathBuf>, command: Vec<OsString>) -> Status {
+    // A script knows where its recording is, and wants the program's standard error to itself.
+    let says_where = output.is_none() && io::stderr().is_terminal();
+    let destination = match output {
+        Some(folder) => Destination::Folder(folder, Home::from_environment()),
+        None => Destination::Home(select::home()?),
+    };
+    let job = Job { command, destination, engine: engine::executable()? };
+    let recorded = supervisor::record(job, &mut streams::say)?;
+    if let Some(folder) = recorded.folder.filter(|_| says_where) {
+        let what = if recorded.ongoing { "still recording what lives on" } else { "recorded" };
+        streams::say(&format!("{what} in {}", folder.display()));
+    }
+    Ok(recorded.exit.shell_status())
+}

@@ -1,0 +1,224 @@
+//! `replay` and `verify`.
+
+use super::events;
+use crate::args::{Format, Selection, Source};
+use crate::error::{Error, Kind, Status};
+use crate::streams::{self, Raw, Report};
+use crate::{engine, select, show};
+use recording::event::{CLOCK, Stream};
+use recording::folder::{Fate, Process, Recording, State};
+use recording::moment::Moment;
+use recording::process::LogId;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use serde_json::json;
+use std::io::{self, BufWriter, Write};
+use std::num::NonZero;
+use std::{env, slice, thread};
+use timeline::{Launcher, Options, Sink, Summary};
+
+pub fn replay(source: &Source, selection: &Selection, mark: bool) -> Status {
+    let recording = select::open(&source.recording)?;
+    let processes = recording.processes();
+    let only = match &selection.process {
+        Some(name) => Some(select::process(&recording, &processes, name)?),
+        None => None,
+    };
+    let process = only.map(|index| select::recorded(&processes[index])).transpose()?;
+    let logs = process.map(|process| &process.logs[..]);
+    let summary = run(&recording, logs, Some(&mut Printer::new(mark)))?;
+
+    // A process that ended was replayed whole, whatever became of the others.
+    if process.is_none_or(|process| process.fate == Fate::Unknown) || !summary.unreached.is_empty()
+    {
+        require_finished(&recording)?;
+    }
+    require_whole(&recording, process.map_or(&processes[..], slice::from_ref), &summary)?;
+    let exit = match process.filter(|_| only != Some(0)) {
+        None => show::root_exit(&recording, &processes),
+        Some(Process { fate: Fate::Ended(exit), .. }) => Some(*exit),
+        Some(_) => None,
+    };
+    let last = process.or(processes.first());
+    if let Some(process @ Process { fate: fate @ Fate::Unrecorded(_), .. }) = last {
+        streams::say(&format!("{} was {}", show::process(process), show::fate(fate)));
+    }
+    exit.map(|exit| exit.shell_status()).ok_or_else(|| {
+        Error::new(Kind::Failed, "the recording doesn't say how the process ended")
+            .hint("`backspin info` shows what is known")
+    })
+}
+
+pub fn verify(source: &Source, format: Format) -> Status {
+    let recording = select::open(&source.recording)?;
+    let processes = recording.processes();
+    let summary = run(&recording, None, None)?;
+    require_finished(&recording)?;
+    require_whole(&recording, &processes, &summary)?;
+
+    let recorded = processes.iter().filter(|process| !process.logs.is_empty()).count() as u64;
+    let (path, files) = (recording.folder().to_string_lossy(), recording.files.len() as u64);
+    let mut report = Report::new();
+    if format.json {
+        report.json(&json!({
+            "recording": path,
+            "ok": true,
+            "processes": recorded,
+            "logs": summary.logs,
+            "events": summary.events,
+            "files": files,
+        }))?;
+    } else {
+        report.line(&format!(
+            "{path} is whole and replays: {}, {}, {}",
+            show::count(recorded, "process", "processes"),
+            show::count(summary.events, "event", "events"),
+            show::count(files, "stored file", "stored files"),
+        ))?;
+    }
+    report.finish().map(|()| 0)
+}
+
+fn run(
+    recording: &Recording,
+    only: Option<&[LogId]>,
+    sink: Option<&mut dyn Sink>,
+) -> Result<Summary, Error> {
+    if recording.header.clock != CLOCK {
+        let (path, clock) = (recording.folder().display(), &recording.header.clock);
+        return Err(Error::new(
+            Kind::Failed,
+            format!("{path} counts time on an unknown clock, {clock}"),
+        )
+        .hint(format!("replay it with backspin {}", recording.header.recorder)));
+    }
+    // Each process that was alive at one time may need an engine, and its descriptors, at once.
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    let wrapper = env::var_os("BACKSPIN_ENGINE_WRAPPER").unwrap_or_default();
+    let launcher = Launcher::new(engine::executable()?, &wrapper)
+        .map_err(|error| Error::new(Kind::Failed, format!("can't prepare the engine: {error}")))?;
+    let slots = thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN);
+    timeline::replay(recording, &Options { launcher: &launcher, only, slots }, sink)
+        .map_err(|error| explain(recording, error, !wrapper.is_empty()))
+}
+
+fn explain(recording: &Recording, error: timeline::Error, is_wrapped: bool) -> Error {
+    let machine_hint = if is_wrapped {
+        "try again without $BACKSPIN_ENGINE_WRAPPER"
+    } else {
+        "check the free memory and `ulimit -a`; if neither is the cause, please report this"
+    };
+    match error {
+        timeline::Error::Recording(error) => error.into(),
+        timeline::Error::Output(error) => Error::output(error),
+        timeline::Error::Diverged { moment, difference } => {
+            let cause = format!("replay diverged at {moment}, in {}", owner(recording, moment.log));
+            let mut error = Error::new(Kind::Failed, cause);
+            if let Some(line) = events::line_at(recording, moment) {
+                error = error.detail(format!("recorded: {line}"));
+            }
+            error.detail(format!("replayed: {difference}")).hint(divergence_hint(recording))
+        }
+        timeline::Error::Engine(log, reason) => {
+            Error::new(Kind::Failed, format!("can't replay {}: {reason}", owner(recording, log)))
+                .hint(machine_hint)
+        }
+        timeline::Error::System(..) => Error::new(Kind::Failed, error).hint(machine_hint),
+    }
+}
+
+fn divergence_hint(recording: &Recording) -> String {
+    let (theirs, ours) = (&recording.header.cpu, supervisor::host::cpu());
+    if *theirs == ours {
+        return "please report this, with the output of `backspin info`".into();
+    }
+    format!(
+        "it was recorded on another CPU, {} ({}), and this is {} ({}); a few instructions give \
+         results that differ between CPUs, so replay it on one like the first",
+        theirs.brand, theirs.vendor, ours.brand, ours.vendor
+    )
+}
+
+fn owner(recording: &Recording, log: LogId) -> String {
+    recording.logs.get(&log).map_or(format!("log {}", log.0), |log| {
+        format!("process {} ({})", log.begun.pid, show::word(&log.begun.program))
+    })
+}
+
+pub fn require_finished(recording: &Recording) -> Result<(), Error> {
+    let path = recording.folder().display();
+    match recording.state {
+        State::Finished => Ok(()),
+        State::InProgress => Err(Error::new(
+            Kind::Failed,
+            format!("{path} is unfinished: it is still being recorded"),
+        )
+        .hint("`backspin info` shows which of its processes are still running")),
+        State::Unfinished => {
+            let reason = recording.stopped.as_deref();
+            let reason = reason.unwrap_or("its supervisor was killed, or the disk was full");
+            Err(Error::new(Kind::Failed, format!("{path} is unfinished: {reason}"))
+                .hint("what it holds is exact as far as it goes; for the rest, record again"))
+        }
+    }
+}
+
+/// Fails if any of `processes` was replayed only in part.
+fn require_whole(
+    recording: &Recording,
+    processes: &[Process],
+    summary: &Summary,
+) -> Result<(), Error> {
+    let abandoned = processes.iter().find(|process| matches!(process.fate, Fate::Abandoned(_)));
+    let cause = if let Some(process) = abandoned {
+        let (path, fate) = (recording.folder().display(), show::fate(&process.fate));
+        format!("{path} is unfinished: process {} was {fate}", process.pid)
+    } else if let Some(&log) = summary.unreached.first() {
+        format!("can't replay {}: its parent's log ends before the fork", owner(recording, log))
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(Kind::Failed, cause).hint("`backspin info` shows what became of each process"))
+}
+
+/// Prints the program's output. One buffer serves both streams, which keeps their order.
+struct Printer {
+    out: BufWriter<Raw>,
+    stream: Stream,
+    /// With `--mark`, whether standard output and standard error are at the start of a line.
+    at_line_start: Option<[bool; 2]>,
+}
+
+impl Printer {
+    fn new(mark: bool) -> Self {
+        let out = BufWriter::with_capacity(32 << 10, Raw(rustix::stdio::stdout()));
+        Self { out, stream: Stream::Output, at_line_start: mark.then_some([true; 2]) }
+    }
+}
+
+impl Sink for Printer {
+    fn write(&mut self, moment: Moment, stream: Stream, bytes: &[u8]) -> io::Result<()> {
+        if stream != self.stream {
+            self.out.flush()?;
+            self.stream = stream;
+            self.out.get_mut().0 = match stream {
+                Stream::Output => rustix::stdio::stdout(),
+                Stream::Error => rustix::stdio::stderr(),
+            };
+        }
+        let Some(starts) = &mut self.at_line_start else { return self.out.write_all(bytes) };
+        let at_start = &mut starts[usize::from(stream == Stream::Error)];
+        for line in bytes.split_inclusive(|&byte| byte == b'\n') {
+            if *at_start {
+                write!(self.out, "{moment} ")?;
+            }
+            self.out.write_all(line)?;
+            *at_start = line.ends_with(b"\n");
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+}

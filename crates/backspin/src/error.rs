@@ -1,0 +1,105 @@
+//! An error is a kind, which sets the exit status, a cause and a hint.
+
+use crate::{show, streams};
+use recording::folder::{self, Problem};
+use std::io;
+
+/// What a command returns: its exit status, unless it failed.
+pub type Status = Result<u8, Error>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Usage,
+    Failed,
+    NotExecutable,
+    NotFound,
+    /// Nobody reads our output any more. We end as SIGPIPE would end us, without a word.
+    ClosedPipe,
+}
+
+impl Kind {
+    pub fn status(self) -> u8 {
+        match self {
+            Self::Usage => 2,
+            Self::Failed => 125,
+            Self::NotExecutable => 126,
+            Self::NotFound => 127,
+            Self::ClosedPipe => 141,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Error {
+    kind: Kind,
+    cause: String,
+    /// Lines that go under the cause, the hint among them.
+    details: Vec<String>,
+}
+
+impl Error {
+    pub fn new(kind: Kind, cause: impl ToString) -> Self {
+        Self { kind, cause: cause.to_string(), details: Vec::new() }
+    }
+
+    pub fn detail(mut self, line: String) -> Self {
+        self.details.push(line);
+        self
+    }
+
+    pub fn hint(self, hint: impl std::fmt::Display) -> Self {
+        self.detail(format!("hint: {hint}"))
+    }
+
+    pub fn output(error: io::Error) -> Self {
+        let is_closed = error.kind() == io::ErrorKind::BrokenPipe;
+        let kind = if is_closed { Kind::ClosedPipe } else { Kind::Failed };
+        Self::new(kind, format!("can't write the output: {error}"))
+    }
+
+    /// Tells the user, and returns the exit status.
+    pub fn report(&self) -> u8 {
+        if self.kind != Kind::ClosedPipe {
+            let details = self.details.iter().map(|line| format!("  {}\n", show::inert(line)));
+            let details: String = details.collect();
+            streams::to_error(&format!("backspin: {}\n{details}", show::inert(&self.cause)));
+        }
+        self.kind.status()
+    }
+}
+
+impl From<folder::Error> for Error {
+    fn from(error: folder::Error) -> Self {
+        let hint = match &error.problem {
+            Problem::Read(cause) if cause.kind() == io::ErrorKind::PermissionDenied => {
+                "a recording can be read only by the user who made it"
+            }
+            Problem::Read(_) | Problem::NotARecording => "`backspin ls` lists your recordings",
+            Problem::Write(_) => "check that the folder above it exists, is yours and has room",
+            Problem::Exists => {
+                "-o never overwrites; choose another name, or `backspin rm` this one"
+            }
+            Problem::InUse => "`backspin info` shows which of its processes are still running",
+            Problem::Newer(_) => "read it with the backspin that recorded it, or a later one",
+            Problem::Missing | Problem::Cut { .. } | Problem::Damaged(_) => {
+                "if this is a copy, copy the whole folder again; otherwise record again"
+            }
+        };
+        Self::new(Kind::Failed, error).hint(hint)
+    }
+}
+
+impl From<supervisor::Error> for Error {
+    fn from(error: supervisor::Error) -> Self {
+        match error {
+            supervisor::Error::Recording(error) => error.into(),
+            supervisor::Error::NotFound(_) => {
+                Self::new(Kind::NotFound, error).hint("check its spelling, and $PATH")
+            }
+            supervisor::Error::NotExecutable(..) => Self::new(Kind::NotExecutable, error)
+                .hint("it has to be a file that you have permission to execute"),
+            supervisor::Error::System(..) => Self::new(Kind::Failed, error)
+                .hint("check the limits on processes and open files with `ulimit -a`"),
+        }
+    }
+}
