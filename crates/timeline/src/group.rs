@@ -111,8 +111,11 @@ fn start_watchdog(watched: i32, lifeline: i32) -> io::Result<Pid> {
             libc::sigfillset(&raw mut all);
             libc::sigprocmask(libc::SIG_SETMASK, &raw const all, std::ptr::null_mut());
             libc::close(lifeline);
+            // Another thread's pipes must not stay open through us.
+            libc::dup2(watched, 0);
+            libc::syscall(libc::SYS_close_range, 1, u32::MAX, 0);
             let mut byte = 0u8;
-            libc::read(watched, (&raw mut byte).cast(), 1);
+            libc::read(0, (&raw mut byte).cast(), 1);
             libc::kill(-libc::getpid(), libc::SIGKILL);
             libc::_exit(0);
         }

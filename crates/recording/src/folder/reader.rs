@@ -117,8 +117,9 @@ impl Recording {
                 self.unrecorded.push(unrecorded);
             }
             Record::ExecFailed { pid } => {
-                let last = self.unrecorded.iter().rposition(|it| it.pid == pid)?;
-                self.unrecorded.remove(last);
+                if let Some(last) = self.unrecorded.iter().rposition(|it| it.pid == pid) {
+                    self.unrecorded.remove(last);
+                }
             }
             Record::Note { text } => self.notes.push(text),
             Record::Root { exit } => self.root = Some(exit),
