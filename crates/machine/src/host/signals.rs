@@ -16,6 +16,11 @@ use linux_raw_sys::general::{
 /// The signals that instructions raise.
 pub const FAULTS: u64 = bit(SIGSEGV) | bit(SIGBUS) | bit(SIGFPE) | bit(SIGILL) | bit(SIGTRAP);
 
+/// The handler that stands for the default action.
+pub const DEFAULT: u64 = 0;
+/// The handler that stands for ignoring a signal.
+pub const IGNORE: u64 = 1;
+
 /// The kernel's `ucontext`, whose changes take effect when the handler returns.
 #[repr(C)]
 pub struct Context {
@@ -53,27 +58,29 @@ extern "C" fn restorer() {
     naked_asm!("mov eax, {}", "syscall", const __NR_rt_sigreturn)
 }
 
-/// Sets what the host does with `signal`, and these further `SA_*` flags. Returns the old handler.
-pub fn set_disposition(signal: u32, disposition: Disposition, flags: u64) -> u64 {
+/// Sets what the host does with `signal`, and these further `SA_*` flags.
+pub fn set_disposition(signal: u32, disposition: Disposition, flags: u64) {
     let action = Action {
         handler: match disposition {
-            Disposition::Default => 0,
-            Disposition::Ignore => 1,
+            Disposition::Default => DEFAULT,
+            Disposition::Ignore => IGNORE,
             Disposition::Handle(handler) => handler as usize as u64,
         },
         flags: flags | u64::from(SA_ONSTACK | SA_RESTORER | SA_SIGINFO),
         restorer: restorer as *const () as u64,
         mask: u64::MAX,
-    };
-    let (new, mut old) = (action.to_bytes(), [0; 32]);
-    // SAFETY: the kernel writes only `old`, and a `Handler` is safe to call at any time.
-    unsafe {
-        syscall(
-            __NR_rt_sigaction,
-            [signal.into(), new.as_ptr() as u64, old.as_mut_ptr() as u64, 8, 0, 0],
-        )
-    };
-    Action::from_bytes(&old).handler
+    }
+    .to_bytes();
+    // SAFETY: a `Handler` is safe to call at any time.
+    unsafe { syscall(__NR_rt_sigaction, [signal.into(), action.as_ptr() as u64, 0, 8, 0, 0]) };
+}
+
+/// Whether the host ignores `signal` on request.
+pub fn is_ignored(signal: u32) -> bool {
+    let mut action = [0; 32];
+    // SAFETY: the kernel writes only `action`.
+    unsafe { syscall(__NR_rt_sigaction, [signal.into(), 0, action.as_mut_ptr() as u64, 8, 0, 0]) };
+    Action::from_bytes(&action).handler == IGNORE
 }
 
 /// Sets this host thread's blocked signals, and returns what they were.

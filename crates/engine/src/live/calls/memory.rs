@@ -1,0 +1,293 @@
+//! Calls that change the guest's mappings. The kernel does the work, clear of the engine's
+//! addresses, and the machine and the log are told what came of it.
+
+use super::Call;
+use crate::live::host::kernel;
+use crate::live::mapped::{self, LOGGED, NOT_FORKED, Source, WIPED_ON_FORK, span};
+use crate::live::space::Space;
+use crate::process::{checked, failure};
+use alloc::vec::Vec;
+use core::ops::Range;
+use linux_raw_sys::general::{
+    __NR_munmap, __NR_shmctl, MADV_DOFORK, MADV_DONTFORK, MADV_DONTNEED, MADV_DONTNEED_LOCKED,
+    MADV_FREE, MADV_GUARD_INSTALL, MADV_KEEPONFORK, MADV_REMOVE, MADV_WIPEONFORK, MAP_32BIT,
+    MAP_ANONYMOUS, MAP_DENYWRITE, MAP_FIXED, MAP_FIXED_NOREPLACE, MAP_PRIVATE, MAP_TYPE,
+    MREMAP_DONTUNMAP, MREMAP_FIXED, PROT_EXEC, PROT_GROWSDOWN, PROT_READ, PROT_WRITE,
+};
+use machine::host::mapping::host_protection;
+use machine::layout::{self, PAGE, page_up};
+use machine::{Backing, Region};
+use recording::event::Effect;
+use rustix::io::Errno;
+use rustix::process::{Resource, getrlimit};
+
+const READ_WRITE: u8 = 3;
+/// The stack that a replay sets aside where there is no limit.
+const LARGEST_STACK: u64 = 16 << 30;
+
+fn pages(start: u64, length: u64) -> Range<u64> {
+    start..start.saturating_add(page_up(length))
+}
+
+/// Takes the protection in argument `index`, and leaves the host's there.
+fn take_protection(call: &mut Call, index: usize) -> u8 {
+    let protection = call.int(index).cast_unsigned();
+    call.args[index] |= u64::from(host_protection(protection));
+    (protection & (PROT_READ | PROT_WRITE | PROT_EXEC)) as u8
+}
+
+/// Makes the call, and returns its result if it succeeded. Effects may follow.
+fn make(call: &mut Call) -> Option<u64> {
+    let result = kernel::call(call.number, &call.args);
+    call.finish(result);
+    checked(result).ok()
+}
+
+fn unmapped(space: &mut Space, range: Range<u64>) {
+    if !range.is_empty() {
+        space.log.effect(Effect::Unmap(span(&range)));
+        space.machine.set_region(range, None);
+    }
+}
+
+/// Where to ask for `length` bytes of a library, so that its data is near its translation.
+pub fn library_address(space: &Space, length: u64) -> u64 {
+    space
+        .machine
+        .regions()
+        .highest_gap(space.layout.libraries.clone(), page_up(length))
+        .unwrap_or(0)
+}
+
+pub fn mmap(call: &mut Call) -> Option<()> {
+    let [address, length, _, _, _, offset] = call.args;
+    let (protection, flags) = (take_protection(call, 2), call.int(3).cast_unsigned());
+    let is_program = flags & MAP_DENYWRITE != 0 || u32::from(protection) & PROT_EXEC != 0;
+    let source =
+        (flags & MAP_ANONYMOUS == 0).then(|| Source { fd: call.int(4), offset, is_program });
+    if layout::is_reserved(&pages(address, length)) && address != 0 {
+        match flags & (MAP_FIXED | MAP_FIXED_NOREPLACE) {
+            0 => call.args[0] = 0,
+            MAP_FIXED => return call.fail(Errno::NOMEM),
+            _ => return call.fail(Errno::EXIST),
+        }
+    }
+    if call.args[0] == 0 && is_program && flags & (MAP_FIXED | MAP_FIXED_NOREPLACE | MAP_32BIT) == 0
+    {
+        call.args[0] = library_address(call.turn, length);
+    }
+    let result = kernel::call(call.number, &call.args);
+    let Ok(start) = checked(result) else { return call.finish(result) };
+    if layout::is_reserved(&pages(start, length)) {
+        kernel::call(__NR_munmap, &[start, length]);
+        return call.fail(Errno::NOMEM);
+    }
+    call.finish(result);
+    mapped::record(
+        call.turn,
+        pages(start, length),
+        protection,
+        flags & MAP_TYPE != MAP_PRIVATE,
+        source,
+    );
+    Some(())
+}
+
+pub fn munmap(call: &mut Call) -> Option<()> {
+    let range = pages(call.args[0], call.args[1]);
+    if !layout::is_reserved(&range) {
+        if make(call).is_some() {
+            unmapped(call.turn, range);
+        }
+        return Some(());
+    }
+    let unmap = |part: Range<u64>| kernel::call(__NR_munmap, &[part.start, part.end - part.start]);
+    if !range.start.is_multiple_of(PAGE) || range.end > layout::USER_END {
+        return call.fail(Errno::INVAL);
+    }
+    call.finish(layout::unreserved(range.clone()).map(unmap).min().unwrap_or(0));
+    unmapped(call.turn, range);
+    Some(())
+}
+
+pub fn mprotect(call: &mut Call) -> Option<()> {
+    let (mut range, protection) = (pages(call.args[0], call.args[1]), take_protection(call, 2));
+    if layout::is_reserved(&range) {
+        return call.fail(Errno::NOMEM);
+    }
+    let result = kernel::call(call.number, &call.args);
+    call.finish(result);
+    let space = &mut **call.turn;
+    if result == failure(Errno::NOMEM) {
+        // It has changed the pages before the first hole, if a hole is why it failed.
+        let joins =
+            |end, (part, _): (Range<u64>, _)| if part.start == end { part.end } else { end };
+        let hole = space.machine.regions().within(range.clone()).fold(range.start, joins);
+        range.end = if hole < range.end { hole } else { range.start };
+    } else if result != 0 {
+        return Some(());
+    }
+    if call.args[2] & u64::from(PROT_GROWSDOWN) != 0 && space.layout.stack.contains(&range.start) {
+        range.start = space.layout.stack.start;
+    }
+    for (part, _) in space.machine.regions().within(range).collect::<Vec<_>>() {
+        space.log.effect(Effect::Protect { span: span(&part), protection });
+        space.machine.set_protection(part, protection);
+    }
+    Some(())
+}
+
+pub fn mremap(call: &mut Call) -> Option<()> {
+    let [old, old_length, new_length, flags, target, _] = call.args;
+    let from = pages(old, old_length);
+    if layout::is_reserved(&from) {
+        return call.fail(Errno::FAULT);
+    }
+    if flags & u64::from(MREMAP_FIXED) != 0 && layout::is_reserved(&pages(target, new_length)) {
+        return call.fail(Errno::NOMEM);
+    }
+    let Some(start) = make(call) else { return Some(()) };
+    let (space, to) = (&mut **call.turn, pages(start, new_length));
+    let Some((_, region)) = space.machine.regions().at(old) else { return Some(()) };
+    let protection = region.protection;
+    let kept = (from.end - from.start).min(to.end - to.start);
+    if kept > 0 {
+        space.log.effect(Effect::Move { from: span(&from), to: span(&to) });
+    } else {
+        space.log.effect(Effect::Map { span: span(&to), protection, content: None });
+    }
+    space.machine.move_region(from.clone(), to.clone());
+    let mut refill = |range: Range<u64>| {
+        if region.backing != Backing::Zeros {
+            space.machine.set_marks(range.clone(), |marks| marks | LOGGED);
+            mapped::contents_in_memory(space, &range);
+        }
+    };
+    refill(to.start + kept..to.end);
+    if flags & u64::from(MREMAP_DONTUNMAP) != 0 {
+        space.log.effect(Effect::Map { span: span(&from), protection, content: None });
+        space.machine.set_region(from.clone(), Some(region));
+        if region.backing != Backing::Zeros {
+            mapped::contents_in_memory(space, &from);
+        }
+    }
+    Some(())
+}
+
+pub fn madvise(call: &mut Call) -> Option<()> {
+    let range = pages(call.args[0], call.args[1]);
+    let mut advice = call.int(2).cast_unsigned();
+    if layout::is_reserved(&range) {
+        return call.fail(Errno::NOMEM);
+    }
+    let parts: Vec<_> = call.turn.machine.regions().within(range.clone()).collect();
+    // The kernel would drop freed pages at a time of its own choosing, and at once is one.
+    if advice == MADV_FREE && parts.iter().all(|(_, region)| region.backing == Backing::Zeros) {
+        advice = MADV_DONTNEED;
+        call.args[2] = advice.into();
+    } else if advice == MADV_FREE || advice == MADV_GUARD_INSTALL {
+        return call.fail(Errno::INVAL);
+    }
+    let result = kernel::call(call.number, &call.args);
+    call.finish(result);
+    // Holes make it fail only after it has dealt with the rest.
+    if result != 0 && result != failure(Errno::NOMEM) {
+        return Some(());
+    }
+    let space = &mut **call.turn;
+    match advice {
+        MADV_DONTFORK => space.machine.set_marks(range, |marks| marks | NOT_FORKED),
+        MADV_DOFORK => space.machine.set_marks(range, |marks| marks & !NOT_FORKED),
+        MADV_WIPEONFORK => space.machine.set_marks(range, |marks| marks | WIPED_ON_FORK),
+        MADV_KEEPONFORK => space.machine.set_marks(range, |marks| marks & !WIPED_ON_FORK),
+        MADV_DONTNEED | MADV_DONTNEED_LOCKED => {
+            parts.into_iter().for_each(|(part, region)| discarded(space, part, region))
+        }
+        MADV_REMOVE => parts.iter().for_each(|(part, region)| {
+            space.log.effect(Effect::Map {
+                span: span(part),
+                protection: region.protection,
+                content: None,
+            });
+        }),
+        _ => {}
+    }
+    Some(())
+}
+
+fn discarded(space: &mut Space, part: Range<u64>, region: Region) {
+    if region.backing != Backing::Shared {
+        space.machine.contents_changed(&part);
+        space.log.effect(Effect::Discard(span(&part)));
+        if region.marks & LOGGED != 0 {
+            mapped::contents_in_memory(space, &part);
+        }
+    }
+}
+
+/// The engine has a heap of its own, so the process's break is the guest's.
+pub fn brk(call: &mut Call) -> Option<()> {
+    let new = make(call)?;
+    let (old, new) = (page_up(core::mem::replace(&mut call.turn.layout.brk, new)), page_up(new));
+    if new > old {
+        mapped::record(call.turn, old..new, READ_WRITE, false, None);
+    }
+    unmapped(call.turn, new..old.max(new));
+    Some(())
+}
+
+pub fn shmat(call: &mut Call) -> Option<()> {
+    const IPC_STAT: u64 = 2;
+    const SHM_RDONLY: u64 = 0o10000;
+    const SHM_EXEC: u64 = 0o100000;
+    /// The word of `shmid64_ds` that holds the size.
+    const SIZE: usize = 6;
+    let mut status = [0u64; 14];
+    kernel::call(__NR_shmctl, &[call.args[0], IPC_STAT, status.as_mut_ptr() as u64]);
+    if call.args[1] != 0 && layout::is_reserved(&pages(call.args[1], status[SIZE])) {
+        return call.fail(Errno::INVAL);
+    }
+    let Some(start) = make(call) else { return Some(()) };
+    let allowed = |flag, protection: u8| if call.args[2] & flag == 0 { 0 } else { protection };
+    let protection = (READ_WRITE ^ allowed(SHM_RDONLY, 2)) | allowed(SHM_EXEC, 4);
+    let range = pages(start, status[SIZE]);
+    mapped::record(call.turn, range.clone(), protection, true, None);
+    mapped::contents_in_memory(call.turn, &range);
+    call.turn.layout.segments.push(range);
+    Some(())
+}
+
+pub fn shmdt(call: &mut Call) -> Option<()> {
+    let segment =
+        call.turn.layout.segments.iter().rposition(|segment| segment.start == call.args[0]);
+    if let Some(segment) = make(call).and(segment) {
+        let range = call.turn.layout.segments.remove(segment);
+        unmapped(call.turn, range);
+    }
+    Some(())
+}
+
+/// How far the first stack may grow.
+pub fn stack_limit() -> u64 {
+    page_up(
+        getrlimit(Resource::Stack).current.map_or(LARGEST_STACK, |limit| limit.min(LARGEST_STACK)),
+    )
+}
+
+/// The kernel grows the first stack without telling, so the log maps all that it may become.
+pub fn extend_stack(space: &mut Space) {
+    let stack = space.layout.stack.clone();
+    let wanted = stack.end - stack_limit()..stack.start;
+    let start = space
+        .machine
+        .regions()
+        .within(wanted.clone())
+        .next_back()
+        .map_or(wanted.start, |(part, _)| part.end);
+    if let Some((_, region)) =
+        space.machine.regions().at(stack.start).filter(|_| start < stack.start)
+    {
+        mapped::record(space, start..stack.start, region.protection, false, None);
+        space.layout.stack.start = start;
+    }
+}

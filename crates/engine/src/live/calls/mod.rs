@@ -1,0 +1,91 @@
+//! The guest's system calls.
+//!
+//! Most go to the kernel as they are, and their row in [`linux::calls`] says what to log. The ones
+//! that would show the engine, or change what it keeps, are dealt with by subject.
+
+mod call;
+mod descriptors;
+mod exit;
+mod memory;
+mod output;
+mod own_files;
+mod plain;
+mod redirect;
+mod signals;
+mod spawn;
+mod thread;
+mod time;
+
+pub use call::{Call, read_string};
+pub use exit::{leave, wait_for_vforks};
+pub use memory::{library_address, stack_limit};
+
+use super::exec;
+use super::space::Turn;
+use super::task::Task;
+use linux_raw_sys::general as nr;
+
+/// Makes the call at which `task` has stopped. If a signal comes first, it is left standing there.
+#[inline]
+pub fn make(task: &mut Task, turn: &mut Turn) {
+    if task.host.needs_attention() {
+        return;
+    }
+    let call = &mut Call::new(task, turn);
+    if call.number != nr::__NR_mmap {
+        call.turn.last_mapped = None;
+    }
+    descriptors::hide(call);
+    // Each gives `None` if it was not made after all.
+    let _: Option<()> = match call.number {
+        nr::__NR_mmap => memory::mmap(call),
+        nr::__NR_munmap => memory::munmap(call),
+        nr::__NR_mprotect => memory::mprotect(call),
+        nr::__NR_mremap => memory::mremap(call),
+        nr::__NR_madvise => memory::madvise(call),
+        nr::__NR_brk => memory::brk(call),
+        nr::__NR_shmat => memory::shmat(call),
+        nr::__NR_shmdt => memory::shmdt(call),
+
+        nr::__NR_clone | nr::__NR_clone3 | nr::__NR_fork | nr::__NR_vfork => spawn::clone(call),
+        nr::__NR_execve | nr::__NR_execveat => {
+            exec::call::execve(call, own_files::executable(call))
+        }
+        nr::__NR_exit => exit::exit(call),
+        nr::__NR_exit_group => exit::exit_group(call),
+        nr::__NR_arch_prctl => thread::arch_prctl(call),
+        nr::__NR_set_tid_address => thread::set_tid_address(call),
+        nr::__NR_set_robust_list => thread::set_robust_list(call),
+        nr::__NR_sched_yield => thread::sched_yield(call),
+
+        nr::__NR_rt_sigaction => signals::sigaction(call),
+        nr::__NR_rt_sigprocmask => signals::sigprocmask(call),
+        nr::__NR_rt_sigpending => signals::sigpending(call),
+        nr::__NR_rt_sigtimedwait => signals::sigtimedwait(call),
+        nr::__NR_rt_sigreturn => signals::sigreturn(call),
+        nr::__NR_sigaltstack => signals::sigaltstack(call),
+
+        nr::__NR_clock_gettime | nr::__NR_clock_getres => time::read(call, [0, 16]),
+        nr::__NR_gettimeofday => time::read(call, [16, 8]),
+        nr::__NR_time => time::read(call, [8, 0]),
+        nr::__NR_getcpu => time::read(call, [4, 4]),
+
+        nr::__NR_close => descriptors::close(call),
+        nr::__NR_close_range => descriptors::close_range(call),
+        nr::__NR_dup | nr::__NR_dup2 | nr::__NR_dup3 | nr::__NR_fcntl => {
+            descriptors::duplicate(call)
+        }
+        nr::__NR_open | nr::__NR_creat | nr::__NR_openat | nr::__NR_openat2 => {
+            own_files::open(call)
+        }
+        nr::__NR_readlink | nr::__NR_readlinkat => own_files::readlink(call),
+        nr::__NR_stat | nr::__NR_newfstatat | nr::__NR_statx => own_files::stat(call),
+        nr::__NR_getdents64 => own_files::getdents(call),
+        nr::__NR_setrlimit | nr::__NR_prlimit64 => descriptors::set_limit(call),
+        nr::__NR_sendfile | nr::__NR_copy_file_range | nr::__NR_splice | nr::__NR_tee => {
+            output::relay(call)
+        }
+
+        _ => plain::make(call).map(drop),
+    };
+}

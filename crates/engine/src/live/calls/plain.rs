@@ -1,0 +1,93 @@
+//! Calls that go to the kernel, and are logged as their rows say.
+
+use super::output::Output;
+use super::{Call, redirect};
+use crate::live::host::kernel;
+use crate::live::signals::UNBLOCKABLE;
+use crate::process::failure;
+use linux::calls::{Blocking, Refusal};
+use linux_raw_sys::errno::ENOSYS;
+use machine::host::memory::{self, Guest};
+use rustix::io::Errno;
+
+const UNKNOWN: Refusal =
+    Refusal { errno: ENOSYS, reason: "backspin doesn't know it", quiet: false };
+
+/// Makes and logs the call, and returns its result.
+#[inline]
+pub fn make(call: &mut Call) -> Option<i64> {
+    make_with_output(call, None)
+}
+
+/// The same, for a call that writes to a recorded stream if `output` is given.
+pub fn make_with_output(call: &mut Call, mut output: Option<Output>) -> Option<i64> {
+    let plan = &mut call.task.buffers.plan;
+    if let Err(refusal) = call.row.map_or(Err(UNKNOWN), |row| plan.prepare(row, &call.args, &Guest))
+    {
+        call.refuse(refusal);
+        return Some(-i64::from(refusal.errno));
+    }
+    let (mut blocking, mask) = (plan.blocking, plan.signal_mask.map(|mask| mask & !UNBLOCKABLE));
+    if !plan.sent.is_empty() {
+        call.sequence = Some(call.turn.log.tree.next_sequence());
+        output = Output::of(call, call.int(0));
+    }
+    let (host, number) = (call.task.host, call.number);
+    if mask.is_some_and(|mask| host.queued() & !mask != 0) && !host.needs_attention() {
+        // The kernel doesn't know of a signal that waits here.
+        call.task.call_mask = mask;
+        host.set_attention(true);
+        call.fail(Errno::INTR);
+        return Some(failure(Errno::INTR));
+    }
+
+    let mut args = call.args;
+    let mut redirected = false;
+    if blocking != Blocking::Never
+        && call.turn.tasks > 1
+        && !call.task.buffers.plan.buffers.is_empty()
+    {
+        match redirect::prepare(&mut call.task.buffers, call.turn.machine.regions(), &mut args) {
+            redirect::Outcome::Redirected => redirected = true,
+            redirect::Outcome::BadPointer => {}
+            redirect::Outcome::NoMemory => blocking = Blocking::Never,
+        }
+    }
+    if let Some(output) = &mut output {
+        output.foresee(call);
+    }
+    let result = call.blocking(blocking, || match &mut output {
+        None => kernel::interruptible(host, number, &args),
+        Some(output) => output.in_order(|| kernel::interruptible(host, number, &args)),
+    });
+    let Some(result) = result else {
+        if let Some(output) = output {
+            output.log_unmade(call);
+        }
+        return None;
+    };
+    if result == failure(Errno::INTR) && host.needs_attention() {
+        call.task.call_mask = mask;
+    }
+
+    call.finish(result);
+    let (buffers, log) = (&mut call.task.buffers, &mut call.turn.log);
+    if redirected {
+        redirect::copy_back(buffers, log, result);
+    } else {
+        let plan = &buffers.plan;
+        let address = |buffer: usize, offset| plan.buffers[buffer].address.wrapping_add(offset);
+        let after = |buffer, offset| {
+            memory::array(address(buffer, offset as u64)).map_or(0, u32::from_le_bytes)
+        };
+        plan.written(result, after, |buffer, offset, length| {
+            log.memory(address(buffer, offset), length)
+        });
+    }
+    let length = u64::try_from(result).unwrap_or(0);
+    if let Some(output) = output {
+        output.log(log, length);
+    }
+    super::output::log_sent(log, &buffers.plan.sent, length);
+    Some(result)
+}

@@ -1,0 +1,87 @@
+//! Sets up a new engine for the program that it was handed.
+
+use super::load;
+use crate::Startup;
+use crate::live::descriptors::Hidden;
+use crate::live::host::thread::Slots;
+use crate::live::log::{Identity, Log};
+use crate::live::signals;
+use crate::live::space::{BATON, Layout, Space, Turn};
+use crate::live::streams::Streams;
+use crate::live::task::{self, Process, Task, Tenure};
+use alloc::ffi::CString;
+use alloc::format;
+use alloc::rc::Rc;
+use alloc::vec::Vec;
+use core::cell::RefCell;
+use machine::host::signals::{FAULTS, set_mask};
+use machine::{Limits, Machine};
+use protocol::live::Inheritance;
+use rustix::fd::{AsRawFd, OwnedFd};
+use rustix::io::{Errno, Result};
+
+/// How many bytes of a program's arguments are kept to be shown.
+const SHOWN_ARGS: usize = 16 << 10;
+
+/// Loads the program in `files`, and returns its thread, ready to run.
+pub fn begin(
+    startup: &Startup,
+    hidden: Hidden,
+    mut log: Log,
+    inheritance: Inheritance,
+    files: Vec<OwnedFd>,
+) -> Result<(&'static mut Task, Turn)> {
+    let Inheritance { origin, path, blocked, ignored, streams, stream_files } = inheritance;
+    let identity = identify(startup, files.first().ok_or(Errno::NOEXEC)?, &path);
+    log.begin(log.tree.next_log(), origin, &identity);
+    if let Some(name) =
+        path.rsplit(|&byte| byte == b'/').next().and_then(|name| CString::new(name).ok())
+    {
+        rustix::thread::set_name(&name)?;
+    }
+
+    let streams = Streams { descriptors: streams, files: stream_files };
+    let process = Process {
+        tenure: Tenure::Owner,
+        threads: 1,
+        actions: signals::inherit(ignored),
+        hidden,
+        streams,
+    };
+    let mut slots = Slots::new();
+    let task =
+        slots.occupy(|host| Task::new(host, Rc::new(RefCell::new(process)), blocked))?.adopt();
+    task.tid = task::tid();
+    set_mask(!FAULTS);
+
+    let space = Space {
+        machine: Machine::new(Limits::default())?,
+        log,
+        identity,
+        slots,
+        tasks: 1,
+        vforks: 0,
+        overtaken: None,
+        turns: 0,
+        layout: Layout::default(),
+        last_mapped: None,
+        cpuid: Default::default(),
+    };
+    let mut turn = BATON.start(space, &task.host.seat);
+    load::load(startup, task, &mut turn, &files, &path)?;
+    Ok((task, turn))
+}
+
+fn identify(startup: &Startup, program: &OwnedFd, path: &[u8]) -> Identity {
+    let link = rustix::fs::readlink(format!("/proc/self/fd/{}", program.as_raw_fd()), Vec::new());
+    let mut room = SHOWN_ARGS;
+    let args = startup.arguments().map_while(|arg| {
+        let shown = &arg[..arg.len().min(room.checked_sub(1)?)];
+        room -= shown.len() + 1;
+        Some(shown.into())
+    });
+    Identity {
+        program: link.map_or_else(|_| path.into(), CString::into_bytes),
+        args: args.collect(),
+    }
+}

@@ -1,0 +1,143 @@
+//! The guest's `execve` and `execveat`.
+
+use super::handoff;
+use super::resolve::{Named, Problem, Resolved, resolve};
+use crate::live::calls::{self, Call};
+use crate::live::host::kernel;
+use crate::live::task::{self, Tenure};
+use crate::live::{signals, space};
+use crate::process::failure;
+use alloc::string::String;
+use alloc::vec::Vec;
+use linux::signal::bit;
+use linux_raw_sys::general::{__NR_execveat, AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW};
+use machine::host::memory;
+use machine::host::signals::{IGNORE, set_mask};
+use protocol::live::{Inheritance, Report};
+use recording::process::Origin;
+use rustix::fd::AsFd;
+use rustix::io::{Errno, Result};
+
+/// The kernel takes at most 6 MB of arguments, pointers included.
+const MAX_ARGS: usize = 1 << 20;
+
+/// `own_path` is the guest's executable, if the call names that by way of `/proc`.
+pub fn execve(call: &mut Call, own_path: Option<Vec<u8>>) -> Option<()> {
+    let at = usize::from(call.number == __NR_execveat);
+    let (folder, flags) =
+        if at == 1 { (call.int(0), call.int(4).cast_unsigned()) } else { (AT_FDCWD, 0) };
+    let mut path = Vec::new();
+    let resolved = match calls::read_string(call.args[at], &mut path) {
+        Err(error) => Err(error.into()),
+        Ok(()) if flags & !(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) != 0 => Err(Errno::INVAL.into()),
+        Ok(()) if path.is_empty() && flags & AT_EMPTY_PATH == 0 => Err(Errno::NOENT.into()),
+        Ok(()) => {
+            if let Some(own_path) = own_path {
+                path = own_path;
+                call.task.buffers.exec.0 = alloc::vec![[&path[..], b"\0"].concat()];
+                call.args[at] = call.task.buffers.exec.0[0].as_ptr() as u64;
+            }
+            let folder = Some(folder).filter(|&fd| fd != AT_FDCWD);
+            resolve(&Named { folder, path: &path, follows_link: flags & AT_SYMLINK_NOFOLLOW == 0 })
+        }
+    };
+    if let Err(Problem::Error(error)) = resolved {
+        return call.fail(error);
+    }
+    signals::hold(call.task.host)?;
+    call.enter();
+    let origin = call.turn.log.position();
+    if call.task.process.borrow().tenure == Tenure::Owner {
+        calls::wait_for_vforks(call.task, call.turn);
+    }
+    // A vfork child leaves the heap to its parent, so nothing of it may be held across the call.
+    let reason = match resolved {
+        Ok(resolved) => {
+            match prepare(call, resolved, Origin::Exec { parent: origin.0, event: origin.1 }, at) {
+                Ok(true) => {
+                    drop(path);
+                    let result = recorded(call, at);
+                    return call.finish(result);
+                }
+                Ok(false) => "backspin could not start a log for it".into(),
+                Err(error) => return call.fail(error),
+            }
+        }
+        Err(Problem::Unrecordable(reason)) => reason,
+        Err(Problem::Error(_)) => unreachable!("it has failed already"),
+    };
+    let result = natively(call, path, reason)?;
+    call.finish(result)
+}
+
+/// Readies all for the next engine. `false` means that it can have no log.
+fn prepare(call: &mut Call, resolved: Resolved, origin: Origin, at: usize) -> Result<bool> {
+    let given = pointers(call.args[at + 1])?;
+    let process = call.task.process.borrow();
+    let ignored = (1..).zip(&process.actions).filter(|(_, action)| action.handler == IGNORE);
+    let inheritance = Inheritance {
+        origin,
+        path: resolved.name.clone(),
+        blocked: call.task.mask,
+        ignored: ignored.fold(0, |set, (signal, _)| set | bit(signal)),
+        streams: process.streams.inheritable(),
+        stream_files: process.streams.files,
+    };
+    let Some(channel) = call.turn.log.new_channel(|far| handoff::post(far, &resolved, inheritance))
+    else {
+        return Ok(false);
+    };
+    if process.hidden.prepare_handoff(channel.as_fd()).is_err() {
+        return Ok(false);
+    }
+    call.task.buffers.exec = handoff::arguments(resolved.first_args, &given);
+    Ok(true)
+}
+
+fn pointers(array: u64) -> Result<Vec<u64>> {
+    let mut pointers = Vec::new();
+    while array != 0 {
+        match memory::word(array.wrapping_add(8 * pointers.len() as u64)).ok_or(Errno::FAULT)? {
+            0 => break,
+            _ if pointers.len() == MAX_ARGS => return Err(Errno::TOOBIG),
+            pointer => pointers.push(pointer),
+        }
+    }
+    Ok(pointers)
+}
+
+fn recorded(call: &mut Call, at: usize) -> i64 {
+    let (hidden, tenure) = {
+        let process = call.task.process.borrow();
+        (process.hidden, process.tenure)
+    };
+    let execute = || handoff::execute(hidden, &call.task.buffers.exec.1, call.args[at + 2]);
+    let result = if tenure == Tenure::Owner {
+        call.turn.log.report(&Report::Executing(true));
+        let result = execute();
+        call.turn.log.report(&Report::Executing(false));
+        result
+    } else {
+        space::away(call.task, call.turn, execute)
+    };
+    hidden.cancel_handoff().map_or_else(failure, |()| result)
+}
+
+/// Lets the kernel run the program, unrecorded.
+fn natively(call: &mut Call, program: Vec<u8>, reason: String) -> Option<i64> {
+    let (pid, task) = (task::pid(), &*call.task);
+    call.turn.log.report(&Report::Unrecorded { pid, program, reason });
+    let (number, args) = (call.number, call.args);
+    let execute = || {
+        task.host.set_attention(false);
+        set_mask(task.mask);
+        let result = kernel::interruptible(task.host, number, &args);
+        set_mask(!machine::host::signals::FAULTS);
+        task.host.set_attention(true);
+        result
+    };
+    let is_owner = task.process.borrow().tenure == Tenure::Owner;
+    let result = if is_owner { execute() } else { space::away(task, call.turn, execute) };
+    call.turn.log.report(&Report::ExecFailed { pid });
+    result
+}

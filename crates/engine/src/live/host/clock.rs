@@ -1,0 +1,63 @@
+//! The kernel's vDSO, which tells the time with no system call.
+
+use super::kernel;
+use core::mem::transmute;
+use linux_raw_sys::general::{
+    __NR_clock_getres, __NR_clock_gettime, __NR_getcpu, __NR_gettimeofday, __NR_time,
+    CLOCK_REALTIME,
+};
+use machine::host::memory::Guest;
+
+type Function = extern "C" fn(u64, u64, u64) -> i64;
+
+const FUNCTIONS: [(u32, &[u8]); 5] = [
+    (__NR_clock_gettime, b"__vdso_clock_gettime"),
+    (__NR_gettimeofday, b"__vdso_gettimeofday"),
+    (__NR_time, b"__vdso_time"),
+    (__NR_getcpu, b"__vdso_getcpu"),
+    (__NR_clock_getres, b"__vdso_clock_getres"),
+];
+
+/// An argument of one of those calls.
+pub enum Arg<'a> {
+    Value(u64),
+    /// Where it puts a result. None is longer.
+    Out(&'a mut [u64; 2]),
+}
+
+#[derive(Clone, Copy)]
+pub struct Clock([Option<Function>; 5]);
+
+impl Clock {
+    /// `vdso` is where the kernel mapped it, if it did.
+    pub fn new(vdso: Option<u64>) -> Self {
+        Self(FUNCTIONS.map(|(_, name)| {
+            let address = linux::vdso::find(&Guest, vdso?, name)?;
+            // SAFETY: the kernel exports a C function there, of at most three word arguments.
+            Some(unsafe { transmute::<u64, Function>(address) })
+        }))
+    }
+
+    /// Makes one of the system calls that the vDSO has. Each pointer must be `Out` or null.
+    #[inline]
+    pub fn call(&self, number: u32, args: [Arg; 2]) -> i64 {
+        let [first, second] = args.map(|arg| match arg {
+            Arg::Value(value) => value,
+            Arg::Out(out) => out.as_mut_ptr() as u64,
+        });
+        match FUNCTIONS.iter().position(|function| function.0 == number).and_then(|i| self.0[i]) {
+            Some(function) if number == __NR_time => function(first, 0, 0),
+            // The others return an `int`.
+            Some(function) => function(first, second, 0) << 32 >> 32,
+            None => kernel::call(number, &[first, second]),
+        }
+    }
+
+    /// Nanoseconds since 1970.
+    #[inline]
+    pub fn now(&self) -> u64 {
+        let mut time = [0; 2];
+        self.call(__NR_clock_gettime, [Arg::Value(CLOCK_REALTIME.into()), Arg::Out(&mut time)]);
+        time[0].wrapping_mul(1_000_000_000).wrapping_add(time[1])
+    }
+}

@@ -1,0 +1,129 @@
+//! Instructions whose results come from outside the program.
+
+use super::signals;
+use super::space::Turn;
+use super::task::Task;
+use alloc::collections::BTreeMap;
+use core::arch::x86_64::{__cpuid_count, CpuidResult};
+use machine::Register::{FsBase, GsBase, Rax, Rbx, Rcx, Rdx, Rip};
+use machine::host::bases;
+use machine::host::vectors::Features;
+use machine::{Opaque, Stop};
+use recording::event::{self, Kind};
+
+/// Executes the instruction at which `task` has stopped, which is `length` long, and logs it.
+pub fn execute(task: &mut Task, turn: &mut Turn, instruction: Opaque, length: u8) {
+    let arrival = turn.arrival(task);
+    let registers = &mut task.registers;
+    let mut expected = registers.values;
+    expected[Rip as usize] += u64::from(length);
+    let stored = match instruction {
+        Opaque::Other(size) => {
+            turn.machine.operand_address(registers).map(|address| (address, size))
+        }
+        _ => None,
+    };
+    match instruction {
+        Opaque::Cpuid => {
+            let [leaf, subleaf] =
+                [Rax, Rcx].map(|register| (registers[register] & 0xffff_ffff) as u32);
+            let answer = turn.cpuid.answer(leaf, subleaf).map(u64::from);
+            [registers[Rax], registers[Rbx], registers[Rcx], registers[Rdx]] = answer;
+        }
+        Opaque::Xgetbv => [registers[Rax], registers[Rdx]] = [Features::shown().0, 0],
+        _ => {
+            if let Stop::Fault(fault) = turn.machine.run_opaque(registers) {
+                return signals::fault(task, turn, &fault);
+            }
+            if let Opaque::Other(_) = instruction {
+                [registers[FsBase], registers[GsBase]] = bases::current();
+            }
+        }
+    }
+    registers[Rip] = expected[Rip as usize];
+    turn.log.event(arrival, Kind::Instruction(name(instruction)), None);
+    turn.log.registers(&expected, registers);
+    if let Some((address, size)) = stored {
+        turn.log.memory(address, size.into());
+    }
+}
+
+fn name(instruction: Opaque) -> event::Opaque {
+    match instruction {
+        Opaque::Cpuid => event::Opaque::Cpuid,
+        Opaque::Rdtsc => event::Opaque::Rdtsc,
+        Opaque::Rdtscp => event::Opaque::Rdtscp,
+        Opaque::Rdrand => event::Opaque::Rdrand,
+        Opaque::Rdseed => event::Opaque::Rdseed,
+        Opaque::Rdpid => event::Opaque::Rdpid,
+        Opaque::Xgetbv => event::Opaque::Xgetbv,
+        Opaque::Lsl => event::Opaque::Lsl,
+        Opaque::Other(_) => event::Opaque::Other,
+    }
+}
+
+/// The CPU that a guest is shown: this one, cut down to x86-64-v3 and the common extensions for
+/// cryptography, so that the recording replays on others.
+///
+/// Answers are remembered, because the instruction is slow in a virtual machine and glibc repeats
+/// it hundreds of times.
+#[derive(Default)]
+pub struct Cpuid(BTreeMap<(u32, u32), [u32; 4]>);
+
+const fn bits<const N: usize>(numbers: [u32; N]) -> u32 {
+    let (mut mask, mut i) = (0, 0);
+    while i < N {
+        mask |= 1 << numbers[i];
+        i += 1;
+    }
+    mask
+}
+
+const LAST_LEAF: u32 = 0xd;
+const LAST_EXTENDED_LEAF: u32 = 0x8000_001e;
+/// SSE3, CLMUL, SSSE3, FMA, CX16, SSE4.1, SSE4.2, MOVBE, POPCNT, AES, XSAVE, OSXSAVE, AVX, F16C,
+/// RDRAND, and the sign of a hypervisor.
+const LEAF_1_ECX: u32 = bits([0, 1, 9, 12, 13, 19, 20, 22, 23, 25, 26, 27, 28, 29, 30, 31]);
+/// BMI1, AVX2, BMI2, ERMS, RDSEED, ADX, SHA.
+const LEAF_7_EBX: u32 = bits([3, 5, 8, 9, 18, 19, 29]);
+/// RDPID.
+const LEAF_7_ECX: u32 = bits([22]);
+/// Fast short `rep movsb`.
+const LEAF_7_EDX: u32 = bits([4]);
+/// LAHF, LZCNT, PREFETCHW, and AMD's topology leaves.
+const EXTENDED_1_ECX: u32 = bits([0, 5, 8, 22]);
+/// All but 3DNow!.
+const EXTENDED_1_EDX: u32 = !bits([30, 31]);
+
+impl Cpuid {
+    /// A program can ask for any leaf, and real ones ask for few.
+    const REMEMBERED: usize = 256;
+
+    fn answer(&mut self, leaf: u32, subleaf: u32) -> [u32; 4] {
+        let has_subleaves = matches!(leaf, 4 | 7 | 0xb | 0xd | 0x8000_001d);
+        let key = (leaf, if has_subleaves { subleaf } else { 0 });
+        if self.0.len() > Self::REMEMBERED {
+            self.0.clear();
+        }
+        *self.0.entry(key).or_insert_with(|| shown(key.0, key.1))
+    }
+}
+
+fn shown(leaf: u32, subleaf: u32) -> [u32; 4] {
+    let CpuidResult { eax, ebx, ecx, edx } = __cpuid_count(leaf, subleaf);
+    let features = Features::shown();
+    let [components, size] =
+        [features.0, features.size() as u64].map(|value| (value & 0xffff) as u32);
+    match (leaf, subleaf) {
+        (0, _) => [eax.min(LAST_LEAF), ebx, ecx, edx],
+        (1, _) => [eax, ebx, ecx & LEAF_1_ECX, edx],
+        (7, 0) => [0, ebx & LEAF_7_EBX, ecx & LEAF_7_ECX, edx & LEAF_7_EDX],
+        (0xd, 0) => [components, size, size, 0],
+        (0x8000_0000, _) => [eax.min(LAST_EXTENDED_LEAF), ebx, ecx, edx],
+        (0x8000_0001, _) => [eax, ebx, ecx & EXTENDED_1_ECX, edx & EXTENDED_1_EDX],
+        (0x8000_0008, _) => [eax, 0, ecx, 0],
+        (2..=6 | 0xb | 0x4000_0000..=0x4000_00ff | 0x8000_0002..=LAST_EXTENDED_LEAF, _)
+        | (0xd, 2) => [eax, ebx, ecx, edx],
+        _ => [0; 4],
+    }
+}

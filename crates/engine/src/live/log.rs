@@ -1,0 +1,289 @@
+//! This address space's log, and the channel to the supervisor that stores it.
+//!
+//! If the supervisor can't be reached, the log is *lost*: nothing more is written, and the program
+//! goes on.
+
+use super::descriptors::with_room;
+use super::host::clock::Clock;
+use super::host::tree::Tree;
+use crate::{process, sent};
+use alloc::collections::BTreeSet;
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use machine::Registers;
+use machine::host::memory;
+use machine::layout::{SHARED, index};
+use protocol::live::{Beginning, Reply, Report};
+use protocol::{channel, ring};
+use recording::codec::Encoder;
+use recording::event::{Effect, Event, Kind, MAX_PAYLOAD, Span};
+use recording::process::{ContentId, LogId, Origin};
+use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
+
+/// The supervisor is woken after this much, so that it works in batches and the ring never fills.
+const DOORBELL: u64 = ring::CAPACITY as u64 / 8;
+const RING_ADDRESS: u64 = SHARED.start + (2 << 20);
+/// A program can provoke any number of different notes, and the first few say enough.
+const MAX_NOTES: usize = 64;
+
+/// What an address space runs.
+pub struct Identity {
+    /// The path of the executable.
+    pub program: Vec<u8>,
+    pub args: Vec<Vec<u8>>,
+}
+
+/// Which thread an event is about, and how far it came.
+#[derive(Clone, Copy)]
+pub struct Arrival {
+    pub thread: u32,
+    /// The machine's ticks so far.
+    pub ticks: u64,
+    pub check: u32,
+}
+
+pub struct Log {
+    pub tree: &'static Tree,
+    pub clock: Clock,
+    /// The channel, by its number in the process that has the baton.
+    pub channel: BorrowedFd<'static>,
+    id: LogId,
+    /// `None` if the log is lost.
+    ring: Option<ring::Writer>,
+    next_doorbell: u64,
+    encoder: Encoder,
+    /// Entries that are not yet in the ring.
+    staged: Vec<u8>,
+    /// Holds guest memory on its way into an entry.
+    buffer: Vec<u8>,
+    events: u64,
+    ticks: u64,
+    notes: BTreeSet<String>,
+}
+
+impl Log {
+    /// A log that is lost until it begins.
+    pub fn new(tree: &'static Tree, clock: Clock, channel: BorrowedFd<'static>) -> Self {
+        Self {
+            tree,
+            clock,
+            channel,
+            id: LogId(0),
+            ring: None,
+            next_doorbell: 0,
+            encoder: Encoder::default(),
+            staged: Vec::new(),
+            buffer: Vec::new(),
+            events: 0,
+            ticks: 0,
+            notes: BTreeSet::new(),
+        }
+    }
+
+    /// Begins log `id` on the channel. The one before it, if any, is the parent process's.
+    pub fn begin(&mut self, id: LogId, origin: Origin, identity: &Identity) {
+        self.lose();
+        (self.id, self.encoder, self.events, self.next_doorbell) =
+            (id, Encoder::default(), 0, DOORBELL);
+        let beginning = Beginning {
+            log: id,
+            origin,
+            pid: super::task::pid(),
+            parent_pid: rustix::process::getppid()
+                .map_or(0, |pid| pid.as_raw_pid().cast_unsigned()),
+            program: identity.program.clone(),
+            args: identity.args.clone(),
+            time: self.clock.now(),
+        };
+        match with_room(|| ring::Writer::create(index(RING_ADDRESS))) {
+            Ok((ring, file)) => {
+                self.ring = Some(ring);
+                self.send(&Report::Begin(beginning), &[file.as_fd()]);
+            }
+            Err(error) => {
+                let reason = format!("its log can't be mapped: {}", process::reason(error));
+                let _ = channel::send(self.channel, &Report::Abandoned(reason), &[]);
+            }
+        }
+    }
+
+    pub fn lose(&mut self) {
+        self.ring = None;
+        self.staged.clear();
+    }
+
+    pub fn is_lost(&self) -> bool {
+        self.ring.is_none()
+    }
+
+    /// This log, and the number of its latest event.
+    pub fn position(&self) -> (LogId, u64) {
+        (self.id, self.events.saturating_sub(1))
+    }
+
+    /// Begins an event. `sequence` is its place in the tree's order, if that was taken earlier.
+    #[inline]
+    pub fn event(&mut self, arrival: Arrival, kind: Kind, sequence: Option<u64>) {
+        let Arrival { thread, ticks, check } = arrival;
+        let sequence = sequence.unwrap_or_else(|| self.tree.next_sequence());
+        let ticks = ticks - core::mem::replace(&mut self.ticks, ticks);
+        let event = Event { thread, ticks, sequence, time: self.clock.now(), check, kind };
+        self.encoder.event(&event, &mut self.staged);
+        self.events += 1;
+    }
+
+    #[inline]
+    pub fn effect(&mut self, effect: Effect) {
+        self.encoder.effect(&effect, &mut self.staged);
+        if self.staged.len() > MAX_PAYLOAD {
+            self.commit();
+        }
+    }
+
+    /// Logs that the guest's memory holds `bytes` at `address`.
+    pub fn bytes(&mut self, address: u64, bytes: &[u8]) {
+        for (address, bytes) in (address..).step_by(MAX_PAYLOAD).zip(bytes.chunks(MAX_PAYLOAD)) {
+            self.effect(Effect::Write { address, bytes });
+        }
+    }
+
+    /// Writes to the guest's memory, logs whatever that changed, and says whether it all went.
+    pub fn write(&mut self, address: u64, bytes: &[u8]) -> bool {
+        let written = memory::write(address, bytes);
+        if written {
+            self.bytes(address, bytes);
+        } else {
+            self.memory(address, bytes.len() as u64);
+        }
+        written
+    }
+
+    /// Logs what the guest's memory holds, as far as it can be read.
+    #[inline]
+    pub fn memory(&mut self, address: u64, length: u64) {
+        self.with_memory(address, length, |address, bytes| Effect::Write { address, bytes });
+    }
+
+    /// Logs a check on bytes that the guest has sent away.
+    #[inline]
+    pub fn sent(&mut self, address: u64, length: u64) {
+        self.with_memory(address, length, |start, bytes| Effect::Sent {
+            span: Span { start, length: bytes.len() as u64 },
+            hash: sent::hash(bytes),
+        });
+    }
+
+    #[inline]
+    fn with_memory(
+        &mut self,
+        mut address: u64,
+        mut length: u64,
+        effect: impl Fn(u64, &[u8]) -> Effect,
+    ) {
+        if machine::layout::is_reserved(&(address..address.saturating_add(length))) {
+            return;
+        }
+        while length > 0 && !self.is_lost() {
+            let wanted = index(length).min(MAX_PAYLOAD);
+            if self.buffer.len() < wanted {
+                self.buffer.resize(wanted, 0);
+            }
+            let got = memory::read(address, &mut self.buffer[..wanted]);
+            if got > 0 {
+                self.encoder.effect(&effect(address, &self.buffer[..got]), &mut self.staged);
+            }
+            if self.staged.len() > MAX_PAYLOAD {
+                self.commit();
+            }
+            if got < wanted {
+                return;
+            }
+            (address, length) = (address + got as u64, length - got as u64);
+        }
+    }
+
+    /// Logs how a thread's registers changed. The flags are logged even if they didn't, because
+    /// dead ones may differ in a replay.
+    pub fn registers(&mut self, before: &[u64; 20], after: &Registers) {
+        for (index, (&old, &value)) in (0..).zip(before.iter().zip(&after.values)) {
+            if old != value || index == machine::Register::Flags as u8 {
+                self.effect(Effect::Register { index, value });
+            }
+        }
+    }
+
+    /// Publishes what is staged, so that it survives the process.
+    #[inline]
+    pub fn commit(&mut self) {
+        if self.staged.is_empty() {
+            return;
+        }
+        while let Some(ring) = &mut self.ring {
+            if ring.write(&self.staged) {
+                if ring.written() >= self.next_doorbell {
+                    self.next_doorbell = ring.written() + DOORBELL;
+                    self.send(&Report::Drain, &[]);
+                }
+                break;
+            }
+            self.ask(&Report::Full, &[]);
+        }
+        self.staged.clear();
+    }
+
+    /// Tells the supervisor, after all that has been logged.
+    pub fn report(&mut self, report: &Report) {
+        self.commit();
+        self.send(report, &[]);
+    }
+
+    /// Tells the user, once.
+    pub fn note(&mut self, note: String) {
+        if self.notes.len() < MAX_NOTES && self.notes.insert(note.clone()) {
+            self.send(&Report::Note(note), &[]);
+        }
+    }
+
+    /// Has `file` stored whole in the recording.
+    pub fn store(&mut self, file: BorrowedFd) -> Option<ContentId> {
+        match self.ask(&Report::Store, &[file])? {
+            Reply::Stored(id) => id,
+            Reply::Drained => None,
+        }
+    }
+
+    /// Our end of a channel for another log, once `prepare` has had the supervisor's end.
+    pub fn new_channel(
+        &mut self,
+        prepare: impl FnOnce(BorrowedFd) -> rustix::io::Result<()>,
+    ) -> Option<OwnedFd> {
+        let made = with_room(channel::pair).and_then(|ends| prepare(ends.1.as_fd()).map(|()| ends));
+        match made {
+            Ok((ours, theirs)) => {
+                self.send(&Report::Channel, &[theirs.as_fd()]);
+                Some(ours).filter(|_| !self.is_lost())
+            }
+            Err(error) => {
+                self.note(format!("a new process is not recorded: {}", process::reason(error)));
+                None
+            }
+        }
+    }
+
+    fn send(&mut self, report: &Report, descriptors: &[BorrowedFd]) {
+        if !self.is_lost() && channel::send(self.channel, report, descriptors).is_err() {
+            self.lose();
+        }
+    }
+
+    #[cold]
+    fn ask(&mut self, report: &Report, descriptors: &[BorrowedFd]) -> Option<Reply> {
+        self.send(report, descriptors);
+        let reply = self.ring.as_ref().and_then(|_| channel::receive(self.channel).ok()?);
+        if reply.is_none() {
+            self.lose();
+        }
+        reply.map(|(reply, _)| reply)
+    }
+}

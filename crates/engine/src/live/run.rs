@@ -1,0 +1,62 @@
+//! The life of a guest thread.
+
+use super::schedule::Schedule;
+use super::space::{self, BATON, Space, Turn};
+use super::task::{self, Task};
+use super::{calls, instructions, signals};
+use machine::Register::{FsBase, GsBase};
+use machine::host::bases;
+use machine::host::vectors::Vectors;
+use machine::{Fault, Stop};
+use recording::event::Effect;
+
+/// Where a new host thread begins.
+pub extern "C" fn begin(task: &mut Task) -> ! {
+    task.host.attach();
+    bases::change(bases::current(), [task.registers[FsBase], task.registers[GsBase]]);
+    let mut turn = BATON.take(&task.host.seat);
+    turn.resume(task);
+    announce(task, &mut turn);
+    run(task, &mut turn)
+}
+
+/// Logs the first event of a thread that is a copy of another, on its own host thread.
+pub fn announce(task: &mut Task, space: &mut Space) {
+    task.tid = task::tid();
+    space.start(task);
+    let features = space.machine.vector_features();
+    space.log.effect(Effect::Vectors(Vectors::save(features, &task.registers).bytes(features)));
+    if task.set_tid != 0 {
+        space.log.write(task.set_tid, &task.tid.to_le_bytes());
+    }
+}
+
+pub fn run(task: &mut Task, turn: &mut Turn) -> ! {
+    let mut schedule = Schedule::default();
+    loop {
+        if task.host.needs_attention() {
+            signals::deliver_queued(task, turn);
+        }
+        turn.log.commit();
+        let before = turn.machine.ticks();
+        let stop = turn.machine.run(&mut task.registers, schedule.budget());
+        let (ticks, paused) = (turn.machine.ticks() - before, matches!(stop, Stop::Paused));
+        match stop {
+            Stop::Expired | Stop::Stepped | Stop::Paused => {}
+            Stop::Syscall => calls::make(task, turn),
+            Stop::Opaque(instruction, length) => {
+                instructions::execute(task, turn, instruction, length)
+            }
+            Stop::Fault(fault) => signals::fault(task, turn, &fault),
+            Stop::Foreign => {
+                turn.log.note(
+                    "32-bit system calls and far jumps are not supported, and raise SIGSEGV".into(),
+                );
+                signals::fault(task, turn, &Fault::general_protection());
+            }
+        }
+        if schedule.ran(turn, ticks, paused) {
+            space::switch(task, turn);
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! When a running thread looks up from its work.
+//!
+//! Signals and other threads are noticed only when a quantum of ticks ends, so it is short. Handing
+//! the baton over costs tens of microseconds and often a cold cache, so a slice is much longer,
+//! unless the thread is spinning: then it can only be waiting for one of the others.
+
+use super::space::Turn;
+use core::num::NonZeroU32;
+
+/// About 50 µs of a typical program, and 500 times what ending it costs.
+const QUANTUM: u32 = 8192;
+/// What any other stop takes from the quantum, so that a loop of system calls ends it too.
+const STOP_COST: u32 = 128;
+/// Nanoseconds that a thread may run while others wait.
+const SLICE: u64 = 3_000_000;
+/// How many `pause` instructions in one quantum mean that a thread is spinning.
+const SPINNING: u32 = 16;
+
+#[derive(Default)]
+pub struct Schedule {
+    used: u32,
+    pauses: u32,
+    /// The turn in which others were first seen waiting, and when.
+    wanted_since: Option<(u64, u64)>,
+}
+
+impl Schedule {
+    /// How far the thread may run now.
+    #[inline]
+    pub fn budget(&self) -> NonZeroU32 {
+        NonZeroU32::new(QUANTUM.saturating_sub(self.used)).unwrap_or(NonZeroU32::MIN)
+    }
+
+    /// Accounts for a run of `ticks`, and says whether the others should have their turn.
+    #[inline]
+    pub fn ran(&mut self, turn: &Turn, ticks: u64, paused: bool) -> bool {
+        self.used += u32::try_from(ticks).unwrap_or(QUANTUM) + STOP_COST;
+        self.pauses += u32::from(paused);
+        let spinning = self.pauses >= SPINNING;
+        if self.used < QUANTUM && !spinning {
+            return false;
+        }
+        (self.used, self.pauses) = (0, 0);
+        if !turn.is_wanted() {
+            return false;
+        }
+        let now = turn.log.clock.now();
+        // The next quantum is cut short at random, so that no loop always stops at one place.
+        self.used = (now % 64) as u32;
+        self.wanted_since.take_if(|since| since.0 != turn.turns);
+        let (_, since) = *self.wanted_since.get_or_insert((turn.turns, now));
+        spinning || now.abs_diff(since) >= SLICE
+    }
+}

@@ -1,0 +1,96 @@
+//! What the threads of an address space share, and how they take turns with it.
+
+use super::descriptors::CHANNEL_SLOT;
+use super::host::baton::{Baton, Held};
+use super::host::thread::Slots;
+use super::instructions::Cpuid;
+use super::log::{Arrival, Identity, Log};
+use super::task::Task;
+use alloc::vec::Vec;
+use core::ops::Range;
+use machine::Machine;
+use machine::Register::Rip;
+use recording::event::{Kind, Place, Syscall};
+use recording::process::ContentId;
+
+pub static BATON: Baton<Space> = Baton::new();
+
+/// The right to run, and with it the address space.
+pub type Turn = Held<Space>;
+
+pub struct Space {
+    pub machine: Machine,
+    pub log: Log,
+    pub identity: Identity,
+    pub slots: Slots<Task>,
+    /// How many tasks use the address space, of any process.
+    pub tasks: u32,
+    /// How many of them are vfork children.
+    pub vforks: u32,
+    /// The call that the last holder of the baton is in. Whoever takes the baton logs that.
+    pub overtaken: Option<(Arrival, Syscall)>,
+    /// Counts the times that the baton changed hands.
+    pub turns: u64,
+    pub layout: Layout,
+    /// The file that was mapped last, by descriptor, if no other call has been made since.
+    pub last_mapped: Option<(i32, ContentId)>,
+    pub cpuid: Cpuid,
+}
+
+/// What is known of the guest's addresses beyond its regions.
+#[derive(Default)]
+pub struct Layout {
+    /// Where libraries go.
+    pub libraries: Range<u64>,
+    /// What the first stack may grow to.
+    pub stack: Range<u64>,
+    /// The program break.
+    pub brk: u64,
+    /// The System V segments that are attached.
+    pub segments: Vec<Range<u64>>,
+    /// The auxiliary vector that it was started with.
+    pub auxv: Vec<u8>,
+}
+
+impl Space {
+    #[inline]
+    pub fn arrival(&self, task: &Task) -> Arrival {
+        Arrival { thread: task.tid, ticks: self.machine.ticks(), check: task.registers.check() }
+    }
+
+    /// Begins an event of `task`, which has not been changed since it stopped.
+    pub fn event(&mut self, task: &Task, kind: Kind) {
+        self.log.event(self.arrival(task), kind, None);
+    }
+
+    /// Begins the first event of `task`, which sets its registers but for the vectors.
+    pub fn start(&mut self, task: &Task) {
+        self.log.event(Arrival { check: 0, ..self.arrival(task) }, Kind::Start, None);
+        self.log.registers(&[0; 20], &task.registers);
+    }
+
+    /// `task` has just got the baton.
+    pub fn resume(&mut self, task: &Task) {
+        self.turns += 1;
+        self.last_mapped = None;
+        self.log.channel = task.process.borrow().hidden.get(CHANNEL_SLOT);
+        if let Some((arrival, call)) = self.overtaken.take() {
+            self.log.event(arrival, Kind::Enter(call), None);
+        }
+    }
+}
+
+/// Does `work`, which must not allocate, while other threads run. The log must already say where
+/// `task` stands.
+pub fn away<R>(task: &Task, turn: &mut Turn, work: impl FnOnce() -> R) -> R {
+    turn.log.commit();
+    let result = turn.away(work);
+    turn.resume(task);
+    result
+}
+
+/// Lets the threads that are waiting run first.
+pub fn switch(task: &Task, turn: &mut Turn) {
+    turn.event(task, Kind::Switch(Place { rip: task.registers[Rip], repeats: None }));
+    away(task, turn, || ());
+}

@@ -1,0 +1,106 @@
+//! What the kernel would keep for a thread and for a process, and the engine keeps instead.
+
+use super::descriptors::Hidden;
+use super::host::scratch::Scratch;
+use super::host::thread::HostThread;
+use super::streams::Streams;
+use alloc::rc::Rc;
+use alloc::vec::Vec;
+use core::cell::RefCell;
+use linux::calls::Plan;
+use linux::signal::{Action, AltStack};
+use machine::Registers;
+
+/// A guest thread. Only its own host thread uses it, and only with the baton.
+pub struct Task {
+    pub registers: Registers,
+    pub tid: u32,
+    pub host: &'static HostThread,
+    pub process: Rc<RefCell<Process>>,
+    /// Its blocked signals.
+    pub mask: u64,
+    /// The mask of a call such as `ppoll` that a signal has just interrupted.
+    pub call_mask: Option<u64>,
+    pub alt_stack: AltStack,
+    /// Where its id is to be written before it first runs, or 0.
+    pub set_tid: u64,
+    /// The word to clear when it ends, or 0.
+    pub clear_tid: u64,
+    /// Its list of robust mutexes, or 0.
+    pub robust_list: u64,
+    pub buffers: Buffers,
+}
+
+/// What a thread's system calls use while they last, kept so that none need allocate.
+pub struct Buffers {
+    pub plan: Plan,
+    pub scratch: Scratch,
+    /// Where in the scratch memory each buffer of the plan is.
+    pub places: Vec<usize>,
+    /// The call's string arguments, as index and bytes.
+    pub texts: [(u8, Vec<u8>); 3],
+    /// The strings and the arguments of an `exec`, which has no chance to free them.
+    pub exec: (Vec<Vec<u8>>, Vec<u64>),
+}
+
+impl Task {
+    pub fn new(host: &'static HostThread, process: Rc<RefCell<Process>>, mask: u64) -> Self {
+        Self {
+            registers: Registers::default(),
+            tid: 0,
+            host,
+            process,
+            mask,
+            call_mask: None,
+            alt_stack: AltStack::default(),
+            set_tid: 0,
+            clear_tid: 0,
+            robust_list: 0,
+            buffers: Buffers {
+                plan: Plan::default(),
+                scratch: Scratch::new(host.scratch_home()),
+                places: Vec::new(),
+                texts: Default::default(),
+                exec: Default::default(),
+            },
+        }
+    }
+}
+
+/// How a process comes to be in this address space.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tenure {
+    /// The address space and its log are its own.
+    Owner,
+    /// It borrows them until it executes a program or ends, while its parent waits.
+    Vfork,
+    /// It shares them, by `CLONE_VM` alone.
+    Lodger,
+}
+
+/// A guest process.
+#[derive(Clone)]
+pub struct Process {
+    pub tenure: Tenure,
+    pub threads: u32,
+    /// What it does with each signal, from signal 1.
+    pub actions: [Action; 64],
+    pub hidden: Hidden,
+    pub streams: Streams,
+}
+
+impl Process {
+    pub fn action(&mut self, signal: u32) -> &mut Action {
+        &mut self.actions[signal as usize - 1]
+    }
+}
+
+/// The calling process's id.
+pub fn pid() -> u32 {
+    rustix::process::getpid().as_raw_pid().cast_unsigned()
+}
+
+/// The calling thread's id.
+pub fn tid() -> u32 {
+    rustix::thread::gettid().as_raw_pid().cast_unsigned()
+}

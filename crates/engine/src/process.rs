@@ -1,0 +1,77 @@
+//! The engine's own process: its standard descriptors, copying it and ending it.
+
+#![allow(unsafe_code, reason = "rustix leaves these calls to the C library")]
+
+use core::fmt::{self, Write};
+use linux_raw_sys::general::{__NR_clone, __NR_exit_group, SIGCHLD};
+use machine::host::{signals, syscall};
+use rustix::fd::BorrowedFd;
+use rustix::io::Errno;
+
+/// The exit status of any failure of backspin's own.
+pub const FAILURE: u8 = 125;
+
+/// A descriptor, by its number. If that isn't open, calls on it fail and nothing worse.
+pub fn descriptor(number: i32) -> BorrowedFd<'static> {
+    // SAFETY: the engine's descriptors share one table with the guest's, so Rust can own neither.
+    unsafe { BorrowedFd::borrow_raw(if number < 0 { i32::MAX } else { number }) }
+}
+
+/// Ends the process.
+pub fn exit(status: u8) -> ! {
+    loop {
+        // SAFETY: nothing is left to rely on anything.
+        unsafe { syscall(__NR_exit_group, [status.into(), 0, 0, 0, 0, 0]) };
+    }
+}
+
+/// Writes one line to standard error. It allocates nothing, so it works when all else has failed.
+pub fn say(message: fmt::Arguments) {
+    struct Error;
+    impl Write for Error {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            rustix::io::write(descriptor(2), text.as_bytes()).map(drop).map_err(|_| fmt::Error)
+        }
+    }
+    let _ = writeln!(Error, "backspin: {message}");
+}
+
+/// Says why, and ends the process as a failure of backspin's.
+pub fn fail(message: fmt::Arguments) -> ! {
+    say(message);
+    exit(FAILURE)
+}
+
+/// Copies a process that has one thread. Returns whether this is the copy.
+pub fn fork() -> Result<bool, Errno> {
+    // SAFETY: the copy has all of this process's memory and its only thread.
+    let result = unsafe { syscall(__NR_clone, [SIGCHLD.into(), 0, 0, 0, 0, 0]) };
+    checked(result).map(|child| child == 0)
+}
+
+/// A system call's result, or its error.
+pub fn checked(result: i64) -> Result<u64, Errno> {
+    match i32::try_from(result) {
+        Ok(error @ -4095..0) => Err(Errno::from_raw_os_error(-error)),
+        _ => Ok(result.cast_unsigned()),
+    }
+}
+
+/// An error, as a system call returns it.
+pub fn failure(error: Errno) -> i64 {
+    -i64::from(error.raw_os_error())
+}
+
+/// An error in words.
+pub fn reason(error: Errno) -> &'static str {
+    linux::calls::errno_text(error.raw_os_error().cast_unsigned()).unwrap_or("unknown error")
+}
+
+/// Gives the process's only thread a signal stack.
+pub fn set_signal_stack() {
+    const SIZE: usize = 64 << 10;
+    let stack = alloc::boxed::Box::leak(alloc::boxed::Box::<[u8]>::new_uninit_slice(SIZE))
+        .as_mut_ptr_range();
+    // SAFETY: the memory is leaked, so nothing else will use it.
+    unsafe { signals::set_stack(stack.start as u64..stack.end as u64) };
+}

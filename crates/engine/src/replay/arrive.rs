@@ -1,0 +1,110 @@
+//! Runs a thread to an event, and checks that it gets there as it did when recorded.
+
+use alloc::format;
+use alloc::string::String;
+use core::num::NonZeroU32;
+use machine::Register::{Rax, Rip};
+use machine::{Machine, Registers, Stop};
+use recording::event::{Event, Kind, Place};
+
+/// On success the thread is ready for the event's effects. Else says what it did instead.
+#[inline]
+pub fn arrive(
+    machine: &mut Machine,
+    registers: &mut Registers,
+    event: &Event,
+) -> Result<(), String> {
+    let start = machine.ticks();
+    let mut length = 0;
+    let arrived = match event.kind {
+        Kind::Start | Kind::Return(..) => Ok(()),
+        Kind::Switch(place) | Kind::Signal(place, _) => {
+            reach(machine, registers, event.ticks, place)
+        }
+        // One tick more than it needs, so that it goes on past the last.
+        _ => match (run(machine, registers, event.ticks.saturating_add(1)), event.kind) {
+            (Stop::Syscall, Kind::Call(..) | Kind::Enter(_)) => Ok(()),
+            (Stop::Opaque(_, bytes), Kind::Instruction(_)) => {
+                length = bytes;
+                Ok(())
+            }
+            (stop, _) => Err(stop),
+        },
+    };
+    let ticks = machine.ticks() - start;
+    if arrived.is_err() || ticks != event.ticks || registers.check() != event.check {
+        return Err(difference(arrived.err(), registers, ticks, event.ticks));
+    }
+    match event.kind {
+        Kind::Call(_, result) | Kind::Return(_, result) => registers.finish_syscall(result),
+        _ => registers[Rip] += u64::from(length),
+    }
+    Ok(())
+}
+
+/// Runs for `ticks`, or until something else stops the thread.
+#[inline]
+fn run(machine: &mut Machine, registers: &mut Registers, ticks: u64) -> Stop {
+    let end = machine.ticks().saturating_add(ticks);
+    while let Some(budget) =
+        NonZeroU32::new(u32::try_from(end - machine.ticks()).unwrap_or(u32::MAX))
+    {
+        match machine.run(registers, budget) {
+            Stop::Expired | Stop::Paused => {}
+            stop => return stop,
+        }
+    }
+    Stop::Expired
+}
+
+/// Runs for `ticks`, and from there steps to `place`.
+fn reach(
+    machine: &mut Machine,
+    registers: &mut Registers,
+    ticks: u64,
+    place: Place,
+) -> Result<(), Stop> {
+    match run(machine, registers, ticks) {
+        Stop::Expired => {}
+        stop => return Err(stop),
+    }
+    let end = machine.ticks();
+    while registers[Rip] != place.rip {
+        let from = registers[Rip];
+        let stop = machine.step(registers);
+        // A breakpoint stops the thread after it has run, so a stop may be an arrival too.
+        let arrived = registers[Rip] == place.rip && from != place.rip;
+        if machine.ticks() != end || !(arrived || matches!(stop, Stop::Stepped | Stop::Paused)) {
+            return Err(stop);
+        }
+    }
+    match place.repeats.zip(machine.repeats(registers)) {
+        Some((left, now)) if left < now => match machine.repeat_until(registers, left) {
+            Stop::Stepped => Ok(()),
+            stop => Err(stop),
+        },
+        _ => Ok(()),
+    }
+}
+
+#[cold]
+fn difference(stop: Option<Stop>, registers: &Registers, ticks: u64, recorded: u64) -> String {
+    let what = match stop {
+        None if ticks == recorded => {
+            return format!("it came to {:#x} with other values in its registers", registers[Rip]);
+        }
+        None => "it came to the event".into(),
+        Some(Stop::Expired | Stop::Stepped | Stop::Paused) => "it ran on past the event".into(),
+        Some(Stop::Syscall) => format!("it made system call {}", registers[Rax]),
+        Some(Stop::Opaque(..) | Stop::Foreign) => {
+            "it met an instruction whose result the log lacks".into()
+        }
+        Some(Stop::Fault(fault)) => {
+            format!("it raised {}", linux::signal::name(fault.info.signal()))
+        }
+    };
+    format!(
+        "{what} at {:#x}, after {ticks} ticks where the recording has {recorded}",
+        registers[Rip]
+    )
+}

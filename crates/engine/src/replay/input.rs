@@ -1,0 +1,53 @@
+//! The entries of a log, from standard input.
+
+use super::Halt;
+use crate::process;
+use alloc::format;
+use alloc::vec::Vec;
+use recording::codec::{Decoder, MAX_ENTRY};
+use recording::event::Entry;
+use rustix::buffer::spare_capacity;
+use rustix::io::{read, retry_on_intr};
+
+pub struct Input {
+    bytes: Vec<u8>,
+    /// How many of them are decoded.
+    used: usize,
+    decoder: Decoder,
+}
+
+impl Input {
+    pub fn new() -> Self {
+        Self { bytes: Vec::with_capacity(4 * MAX_ENTRY), used: 0, decoder: Decoder::default() }
+    }
+
+    /// Forgets all, because standard input is now another log.
+    pub fn restart(&mut self) {
+        self.bytes.clear();
+        self.used = 0;
+        self.decoder = Decoder::default();
+    }
+
+    /// The next entry, if all of it has been read.
+    #[inline]
+    pub fn next(&mut self) -> Result<Option<Entry<'_>>, Halt> {
+        let decoded = self.decoder.next(&self.bytes[self.used..]);
+        let decoded = decoded.map_err(|error| Halt::Failed(format!("{error}")))?;
+        Ok(decoded.map(|(entry, length)| {
+            self.used += length;
+            entry
+        }))
+    }
+
+    /// Waits for more, and says whether there was any.
+    pub fn refill(&mut self) -> Result<bool, Halt> {
+        self.bytes.drain(..self.used);
+        self.used = 0;
+        match retry_on_intr(|| read(process::descriptor(0), spare_capacity(&mut self.bytes))) {
+            Ok(length) => Ok(length > 0),
+            Err(error) => {
+                Err(Halt::Failed(format!("the log can't be read: {}", process::reason(error))))
+            }
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! The replayed world: one host thread, that follows a log and touches nothing else.
+//!
+//! It knows no system call. For each event it runs a thread as far as the event says, checks that
+//! the thread is where it was when recorded, and applies the effects.
+
+mod arrive;
+mod input;
+mod memory;
+mod threads;
+mod timeline;
+
+use crate::{Startup, process, sent};
+use alloc::string::String;
+use alloc::vec::Vec;
+use alloc::{format, vec};
+use input::Input;
+use linux_raw_sys::auxvec::AT_SYSINFO_EHDR;
+use linux_raw_sys::general::SIGCHLD;
+use machine::host::signals::{self, Disposition};
+use machine::host::vectors::Vectors;
+use machine::host::{mapping, memory as guest};
+use machine::layout::index;
+use machine::{Limits, Machine};
+use protocol::replay::Report;
+use recording::event::{Effect, Entry, Event, Kind, MAX_PAYLOAD, Span};
+use threads::Threads;
+use timeline::Timeline;
+
+/// Output is passed on before a stretch of this many ticks, which takes about a millisecond.
+const LONG_STRETCH: u64 = 200_000;
+
+/// Why a replay can't go on.
+enum Halt {
+    /// The program did this instead of what the log says.
+    Diverged(String),
+    Failed(String),
+}
+
+/// What follows an entry.
+enum Then {
+    Continue,
+    /// This is a new process, and its input is another log.
+    NewLog,
+}
+
+pub fn main(startup: &Startup) -> ! {
+    // A guest may have had any address. The kernel replaces whatever else of its own is in the
+    // way, but won't split the vDSO or the pages of data before it.
+    if let Some(vdso) = startup.auxiliary(AT_SYSINFO_EHDR) {
+        let _ = mapping::unmap(&(vdso - (64 << 10)..vdso + (16 << 10)));
+    }
+    process::set_signal_stack();
+    signals::handle_only_faults();
+    signals::set_disposition(SIGCHLD, Disposition::Ignore, 0);
+
+    let mut timeline = Timeline::default();
+    let machine = Machine::new(Limits::default()).unwrap_or_else(|error| {
+        let reason = process::reason(error);
+        timeline.finish(&Report::Failed(format!("the code cache can't be mapped: {reason}")))
+    });
+    let mut replay =
+        Replay { machine, threads: Threads::default(), timeline, events: 0, sent: Vec::new() };
+    let report = match replay.follow() {
+        Ok(()) => Report::Finished { events: replay.events },
+        Err(Halt::Diverged(difference)) => Report::Diverged { event: replay.event(), difference },
+        Err(Halt::Failed(reason)) => Report::Failed(reason),
+    };
+    replay.timeline.finish(&report)
+}
+
+struct Replay {
+    machine: Machine,
+    threads: Threads,
+    timeline: Timeline,
+    /// How many events of this log have begun.
+    events: u64,
+    /// Holds what the program sends while it is checked.
+    sent: Vec<u8>,
+}
+
+impl Replay {
+    fn follow(&mut self) -> Result<(), Halt> {
+        let mut input = Input::new();
+        loop {
+            let then = match input.next()? {
+                Some(Entry::Event(event)) => self.begin(&event).map(|()| Then::Continue)?,
+                Some(Entry::Effect(effect)) => self.apply(effect)?,
+                None => {
+                    self.timeline.flush();
+                    if !input.refill()? {
+                        return Ok(());
+                    }
+                    Then::Continue
+                }
+            };
+            if let Then::NewLog = then {
+                input.restart();
+            }
+        }
+    }
+
+    /// The number of the current event.
+    fn event(&self) -> u64 {
+        self.events.saturating_sub(1)
+    }
+
+    #[inline]
+    fn begin(&mut self, event: &Event) -> Result<(), Halt> {
+        self.events += 1;
+        self.timeline.end_output();
+        if event.kind == Kind::Start {
+            self.threads.start(event.thread);
+            return Ok(());
+        }
+        if event.ticks > LONG_STRETCH {
+            self.timeline.flush();
+        }
+        let registers = self.threads.switch(event.thread).ok_or_else(|| {
+            Halt::Failed(format!("the log names thread {}, which doesn't exist", event.thread))
+        })?;
+        arrive::arrive(&mut self.machine, registers, event).map_err(Halt::Diverged)
+    }
+
+    #[inline]
+    fn apply(&mut self, effect: Effect) -> Result<Then, Halt> {
+        let machine = &mut self.machine;
+        match effect {
+            Effect::Write { address, bytes } => memory::write(machine, address, bytes)?,
+            Effect::Map { span, protection, content } => {
+                let file = content.map(|(id, offset)| (self.timeline.content(id), offset));
+                memory::map(machine, span, protection, file)?;
+            }
+            Effect::Unmap(span) => memory::unmap(machine, span)?,
+            Effect::Protect { span, protection } => memory::protect(machine, span, protection)?,
+            Effect::Move { from, to } => memory::relocate(machine, from, to)?,
+            Effect::Discard(span) => memory::discard(machine, span)?,
+            Effect::Register { index, value } => {
+                self.threads.running().values[usize::from(index)] = value
+            }
+            Effect::Vectors(image) => Vectors::from_bytes(image).load(self.threads.running()),
+            Effect::Spawn(_) => {}
+            Effect::Retire(thread) => self.threads.retire(thread),
+            Effect::Fork(log) => {
+                if self.timeline.fork(log)? {
+                    self.threads.retire_all();
+                    self.events = 0;
+                    return Ok(Then::NewLog);
+                }
+            }
+            Effect::Output { stream, order, length } => {
+                self.timeline.begin_output(self.event(), stream, order, length);
+            }
+            Effect::Sent { span, hash } => self.check_sent(span, hash)?,
+            Effect::Relayed(bytes) => self.timeline.output(bytes),
+            Effect::Text { .. } => {}
+        }
+        Ok(Then::Continue)
+    }
+
+    fn check_sent(&mut self, span: Span, hash: u32) -> Result<(), Halt> {
+        let length = index(span.length);
+        if length > MAX_PAYLOAD {
+            return Err(Halt::Failed("the log has an overlong effect".into()));
+        }
+        if self.sent.len() < length {
+            self.sent = vec![0; length.next_power_of_two()];
+        }
+        let bytes = &mut self.sent[..length];
+        if guest::read(span.start, bytes) < length || sent::hash(bytes) != hash {
+            let Span { start, length } = span;
+            return Err(Halt::Diverged(format!(
+                "it wrote other bytes, among the {length} at {start:#x}"
+            )));
+        }
+        self.timeline.output(bytes);
+        Ok(())
+    }
+}
