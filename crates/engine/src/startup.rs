@@ -37,7 +37,7 @@ impl Startup {
     }
 
     pub(crate) fn auxiliary(&self, key: u32) -> Option<u64> {
-        self.auxv.iter().find(|entry| entry[0] == key.into()).map(|entry| entry[1])
+        self.auxv.iter().find(|entry| entry[0] == u64::from(key)).map(|entry| entry[1])
     }
 
     pub(crate) fn arguments(&self) -> impl Iterator<Item = &[u8]> {

@@ -7,7 +7,7 @@
 
 use alloc::vec::Vec;
 use core::ptr::{self, NonNull};
-use core::sync::atomic::{AtomicU64, Ordering};
+use core::sync::atomic::{AtomicU64, Ordering, fence};
 use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
 use rustix::fs::{self, MemfdFlags};
 use rustix::io::{Errno, Result};
@@ -22,7 +22,9 @@ pub const SIZE: usize = size_of::<Positions>() + CAPACITY;
 #[repr(C)]
 struct Positions {
     published: AtomicU64,
-    _apart: [u64; 15],
+    /// Where a proposal ends, if that is after what is published.
+    proposed: AtomicU64,
+    _apart: [u64; 14],
     consumed: AtomicU64,
     _end: [u64; 15],
 }
@@ -95,13 +97,32 @@ impl Writer {
     /// Publishes all of `bytes`, or none and returns false if there is no room for them.
     #[inline]
     pub fn write(&mut self, bytes: &[u8]) -> bool {
+        let Some(end) = self.put(bytes) else { return false };
+        self.written = end;
+        self.mapping.positions().published.store(end, Ordering::Release);
+        true
+    }
+
+    /// Makes `bytes` the end of the stream, if there is room and nothing else is ever written.
+    pub fn propose(&mut self, bytes: &[u8]) {
+        if let Some(end) = self.put(bytes) {
+            self.mapping.positions().proposed.store(end, Ordering::Release);
+        }
+    }
+
+    /// Copies `bytes` in after what is published, and returns where they end.
+    #[inline]
+    fn put(&mut self, bytes: &[u8]) -> Option<u64> {
+        let positions = self.mapping.positions();
         let end = self.written + bytes.len() as u64;
         if end.wrapping_sub(self.consumed) > CAPACITY as u64 {
-            self.consumed = self.mapping.positions().consumed.load(Ordering::Acquire);
+            self.consumed = positions.consumed.load(Ordering::Acquire);
             if end.wrapping_sub(self.consumed) > CAPACITY as u64 {
-                return false;
+                return None;
             }
         }
+        positions.proposed.store(0, Ordering::Relaxed);
+        fence(Ordering::Release);
         let [(first, split), (second, rest)] = self.mapping.runs(self.written, bytes.len());
         // SAFETY: both runs lie in the mapping, and together are as long as `bytes`.
         unsafe {
@@ -110,9 +131,7 @@ impl Writer {
                 ptr::copy_nonoverlapping(bytes.as_ptr().add(split), second, rest);
             }
         }
-        self.written = end;
-        self.mapping.positions().published.store(end, Ordering::Release);
-        true
+        Some(end)
     }
 }
 
@@ -126,6 +145,12 @@ impl Reader {
     /// Maps the ring that a writer made. The descriptor may then be closed.
     pub fn open(file: BorrowedFd) -> Result<Self> {
         Ok(Self { mapping: Mapping::new(file, 0)?, consumed: 0 })
+    }
+
+    /// Publishes the last proposal of a writer that has died.
+    pub fn accept_proposal(&mut self) {
+        let positions = self.mapping.positions();
+        positions.published.fetch_max(positions.proposed.load(Ordering::Acquire), Ordering::AcqRel);
     }
 
     /// Moves all that is published to the end of `into`. It ends with a whole entry, and with a

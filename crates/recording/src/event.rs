@@ -42,7 +42,7 @@ pub struct Event {
 /// What happened at an event, which also tells replay how to get there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// The thread's first event. Nothing runs before it, and its check is 0.
+    /// Makes the thread, with every register 0 until its effects set them. Its check is 0.
     Start,
     /// The thread ran to a system call, which returned this.
     Call(Syscall, i64),
@@ -157,11 +157,9 @@ pub enum Effect<'a> {
     Register { index: u8, value: u64 },
     /// The thread's x87 and vector state is now this standard XSAVE image; initial if it is empty.
     Vectors(&'a [u8]),
-    /// A thread with this id was made, as a copy of the event's.
-    Spawn(u32),
     /// The thread with this id ended.
     Retire(u32),
-    /// The address space was copied, with only the event's thread, and goes on in this log.
+    /// The address space was copied, without its threads, and goes on in this log.
     Fork(LogId),
     /// The next `length` bytes of this event's `Sent` and `Relayed` went to `stream`. `order`
     /// counts such writes from 0 across all logs; only a process that is killed skips a number.

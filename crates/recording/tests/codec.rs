@@ -57,13 +57,12 @@ fn each_kind_of_entry_has_its_specified_bytes() {
         (effect(Effect::Discard(span)), "26 8020 05"),
         (effect(Effect::Register { index: 16, value: u64::MAX }), "27 10 ffffffffffffffffff01"),
         (effect(Effect::Vectors(&[1, 2])), "28 02 0102"),
-        (effect(Effect::Spawn(8)), "29 08"),
-        (effect(Effect::Retire(8)), "2a 08"),
-        (effect(Effect::Fork(LogId(2))), "2b 02"),
-        (effect(Effect::Output { stream: Stream::Error, order: 3, length: 4 }), "2c 02 03 04"),
-        (effect(Effect::Sent { span, hash: 0x0403_0201 }), "2d 8020 05 01020304"),
-        (effect(Effect::Relayed(b"hi")), "2e 02 6869"),
-        (effect(Effect::Text { argument: 1, bytes: b"hi" }), "2f 01 02 6869"),
+        (effect(Effect::Retire(8)), "29 08"),
+        (effect(Effect::Fork(LogId(2))), "2a 02"),
+        (effect(Effect::Output { stream: Stream::Error, order: 3, length: 4 }), "2b 02 03 04"),
+        (effect(Effect::Sent { span, hash: 0x0403_0201 }), "2c 8020 05 01020304"),
+        (effect(Effect::Relayed(b"hi")), "2d 02 6869"),
+        (effect(Effect::Text { argument: 1, bytes: b"hi" }), "2e 01 02 6869"),
     ];
     let (mut encoder, mut decoder) = (Encoder::default(), Decoder::default());
     for (entry, expected) in golden {
@@ -151,7 +150,7 @@ impl Random {
             5 => Effect::Discard(self.span()),
             6 => Effect::Register { index: self.byte() % REGISTERS, value: self.number() },
             7 => Effect::Vectors(bytes),
-            8 => Effect::Spawn(self.half()),
+            8 => Effect::Retire(self.half()),
             9 => Effect::Retire(self.half()),
             10 => Effect::Fork(LogId(self.half())),
             11 => {

@@ -76,10 +76,11 @@ fn the_program_outlives_a_limit_on_file_size() {
     expect_unfinished(&sandbox, "latest", job.finish(), &["too large", "size limit"]);
 }
 
-/// Kills the one process of a job that is neither `record` nor the program.
-fn kill_supervisor(job: &Job, program: Pid) {
+/// Kills the job's supervisor.
+fn kill_supervisor(job: &Job) {
+    let name = |pid: &Pid| std::fs::read_to_string(format!("/proc/{}/comm", pid.as_raw_pid()));
     let mut others = job.processes();
-    others.retain(|pid| ![job.pid(), program].contains(pid));
+    others.retain(|pid| name(pid).is_ok_and(|name| name == "backspin-super\n"));
     assert_eq!(others.len(), 1, "{job}");
     kill_process(others[0], Signal::KILL).unwrap();
 }
@@ -88,10 +89,10 @@ fn kill_supervisor(job: &Job, program: Pid) {
 fn the_program_outlives_the_supervisor() {
     let sandbox = sandbox_with_chatter();
     let mut job = sandbox.start_recording(&["./chatter"]);
-    let program = announced_pid(&job);
+    announced_pid(&job);
     job.send(&["10\n", FLOOD].concat());
     job.wait_for("round 2.");
-    kill_supervisor(&job, program);
+    kill_supervisor(&job);
     job.send(FLOOD);
     expect_unfinished(&sandbox, "latest", job.finish(), &["supervisor"]);
 }
@@ -101,7 +102,8 @@ fn the_program_still_forks_and_executes_without_a_supervisor() {
     let sandbox = Sandbox::new();
     let script = "echo $$; read -r _; seq 3 | sort -r; exec echo done";
     let mut job = sandbox.start_recording(&["sh", "-c", script]);
-    kill_supervisor(&job, announced_pid(&job));
+    announced_pid(&job);
+    kill_supervisor(&job);
     job.send("\n");
     let recorded = job.finish().expect_status(0);
     assert!(recorded.out().ends_with("\n3\n2\n1\ndone\n"), "{recorded}");

@@ -232,6 +232,18 @@ impl Log {
         self.staged.clear();
     }
 
+    /// Makes what `entries` logs, which must be short, the end of the log if nothing else follows.
+    pub fn propose(&mut self, entries: impl FnOnce(&mut Self)) {
+        self.commit();
+        let before = (self.encoder.clone(), self.events, self.ticks);
+        entries(self);
+        (self.encoder, self.events, self.ticks) = before;
+        if let Some(ring) = &mut self.ring {
+            ring.propose(&self.staged);
+        }
+        self.staged.clear();
+    }
+
     /// Tells the supervisor, after all that has been logged.
     pub fn report(&mut self, report: &Report) {
         self.commit();

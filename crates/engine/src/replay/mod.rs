@@ -138,7 +138,6 @@ impl Replay {
                 self.threads.running().values[usize::from(index)] = value
             }
             Effect::Vectors(image) => Vectors::from_bytes(image).load(self.threads.running()),
-            Effect::Spawn(_) => {}
             Effect::Retire(thread) => self.threads.retire(thread),
             Effect::Fork(log) => {
                 if self.timeline.fork(log)? {

@@ -102,7 +102,6 @@ impl<'a> Fields<'a> {
                 Effect::Register { index: self.below(REGISTERS)?, value: self.number()? }
             }
             tag::VECTORS => Effect::Vectors(self.payload()?),
-            tag::SPAWN => Effect::Spawn(narrow(self.number()?)?),
             tag::RETIRE => Effect::Retire(narrow(self.number()?)?),
             tag::FORK => Effect::Fork(LogId(narrow(self.number()?)?)),
             tag::OUTPUT => Effect::Output {

@@ -100,10 +100,6 @@ impl Encoder {
                 payload = Some(image);
                 tag::VECTORS
             }
-            Effect::Spawn(thread) => {
-                fields.number(thread.into());
-                tag::SPAWN
-            }
             Effect::Retire(thread) => {
                 fields.number(thread.into());
                 tag::RETIRE

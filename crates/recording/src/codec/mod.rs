@@ -30,13 +30,12 @@ mod tag {
     pub const DISCARD: u8 = 38;
     pub const REGISTER: u8 = 39;
     pub const VECTORS: u8 = 40;
-    pub const SPAWN: u8 = 41;
-    pub const RETIRE: u8 = 42;
-    pub const FORK: u8 = 43;
-    pub const OUTPUT: u8 = 44;
-    pub const SENT: u8 = 45;
-    pub const RELAYED: u8 = 46;
-    pub const TEXT: u8 = 47;
+    pub const RETIRE: u8 = 41;
+    pub const FORK: u8 = 42;
+    pub const OUTPUT: u8 = 43;
+    pub const SENT: u8 = 44;
+    pub const RELAYED: u8 = 45;
+    pub const TEXT: u8 = 46;
 }
 
 /// The fields of the previous event that the next is stored against.

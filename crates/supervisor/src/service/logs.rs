@@ -170,6 +170,9 @@ impl<'w> Logs<'w> {
     }
 
     pub fn close(&mut self, mut peer: Peer) -> Result<(), Stop> {
+        if let Some(log) = &mut peer.log {
+            log.ring.accept_proposal();
+        }
         self.drain(&mut peer)?;
         let Some(log) = peer.log else { return Ok(()) };
         Ok(self.writer.end_log(log.file, peer.outcome, host::now())?)

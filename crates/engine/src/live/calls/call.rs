@@ -65,6 +65,11 @@ impl<'a> Call<'a> {
             .map(|(index, text)| (usize::from(*index), &text[..]))
     }
 
+    /// The event that would say that the call was entered.
+    pub fn entry(&self) -> (Arrival, Kind) {
+        (self.arrival, Kind::Enter(self.made))
+    }
+
     /// Logs that the call was entered. Effects may follow.
     pub fn enter(&mut self) {
         self.entered = true;

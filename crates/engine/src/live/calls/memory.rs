@@ -227,6 +227,9 @@ fn discarded(space: &mut Space, part: Range<u64>, region: Region) {
 
 /// The engine has a heap of its own, so the process's break is the guest's.
 pub fn brk(call: &mut Call) -> Option<()> {
+    if call.args[0] < layout::IMAGE.end {
+        call.args[0] = 0;
+    }
     let new = make(call)?;
     let (old, new) = (page_up(core::mem::replace(&mut call.turn.layout.brk, new)), page_up(new));
     if new > old {

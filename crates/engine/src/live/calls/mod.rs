@@ -11,6 +11,7 @@ mod output;
 mod own_files;
 mod plain;
 mod redirect;
+mod relay;
 mod signals;
 mod spawn;
 mod thread;
@@ -83,7 +84,7 @@ pub fn make(task: &mut Task, turn: &mut Turn) {
         nr::__NR_getdents64 => own_files::getdents(call),
         nr::__NR_setrlimit | nr::__NR_prlimit64 => descriptors::set_limit(call),
         nr::__NR_sendfile | nr::__NR_copy_file_range | nr::__NR_splice | nr::__NR_tee => {
-            output::relay(call)
+            relay::relay(call)
         }
 
         _ => plain::make(call).map(drop),

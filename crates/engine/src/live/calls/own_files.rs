@@ -50,7 +50,7 @@ pub fn open(call: &mut Call) -> Option<()> {
         __NR_creat => O_ACCMODE.into(),
         _ => memory::word(call.args[2]).unwrap_or(0),
     };
-    let writes = flags & u64::from(O_ACCMODE) != O_RDONLY.into();
+    let writes = flags & u64::from(O_ACCMODE) != u64::from(O_RDONLY);
     if !writes && names(call, b"auxv") {
         let result = copy(&call.turn.layout.auxv, flags & u64::from(O_CLOEXEC) != 0);
         return call.finish(result.map_or_else(failure, i64::from));

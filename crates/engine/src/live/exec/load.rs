@@ -22,7 +22,7 @@ use linux_raw_sys::general::{
 use machine::Register::{Flags, Rip, Rsp};
 use machine::host::mapping::{self, host_protection};
 use machine::host::memory;
-use machine::layout::{NEAR, PAGE, index, page_down, page_up};
+use machine::layout::{IMAGE, NEAR, PAGE, index, page_down, page_up};
 use rustix::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use rustix::io::{Errno, Result};
 
@@ -54,15 +54,17 @@ pub fn load(
     let seed = startup.auxiliary(AT_RANDOM).and_then(memory::array::<16>).unwrap_or_default();
     let random = |salt| page_down(xxhash_rust::xxh3::xxh3_64_with_seed(&seed, salt) % RANDOM_RANGE);
     space.layout.libraries = NEAR.start..NEAR.end - random(0);
-    space.layout.brk = checked(kernel::call(__NR_brk, &[0]))?;
+    // The kernel may have started the break in what is kept for the engine's executable.
+    let brk = checked(kernel::call(__NR_brk, &[0]))?;
+    space.layout.brk = checked(kernel::call(__NR_brk, &[brk.max(IMAGE.end)]))?;
 
     let program = map_elf(space, files[0].as_fd(), Some(NEAR.start + random(1)))?;
     let interpreter = files.get(1).map(|file| map_elf(space, file.as_fd(), None)).transpose()?;
     space.last_mapped = None;
     let vdso = map_vdso(space)?;
 
-    let auxv =
-        startup.auxv.iter().filter(|entry| entry[0] != AT_EXECFN.into()).map(|&[key, value]| {
+    let auxv = startup.auxv.iter().filter(|entry| entry[0] != u64::from(AT_EXECFN)).map(
+        |&[key, value]| {
             let value = match u32::try_from(key) {
                 Ok(AT_PHDR) => program.bias.wrapping_add(program.image.table_address),
                 Ok(AT_PHNUM) => program.table_entries.into(),
@@ -74,7 +76,8 @@ pub fn load(
                 _ => value,
             };
             (key, value)
-        });
+        },
+    );
     let auxv: Vec<_> = auxv.collect();
     let before = task.registers.values;
     task.registers[Rsp] = map_stack(startup, space, &auxv, name, program.image.executable_stack)?;
