@@ -1,7 +1,7 @@
 //! Reads guest code, as far as the guest may execute it.
 
 use crate::host::memory;
-use crate::layout::{PAGE, USER_END, index, page_down};
+use crate::layout::{PAGE, index, is_canonical, page_down};
 use crate::{Fault, Regions};
 use linux_raw_sys::general::{BUS_ADRERR, SEGV_ACCERR, SEGV_MAPERR, SIGBUS, SIGSEGV};
 use translate::MAX_INSTRUCTION;
@@ -42,12 +42,13 @@ pub fn fault(regions: &Regions, address: u64) -> Fault {
     const PAGE_FAULT: u64 = 14;
     const USER_FETCH: u64 = 0x14;
     const PRESENT: u64 = 1;
-    if (USER_END + PAGE..(USER_END + PAGE).wrapping_neg()).contains(&address) {
+    if !is_canonical(address) {
         return Fault::general_protection();
     }
     let (signal, code, error) = match regions.at(address) {
         None => (SIGSEGV, SEGV_MAPERR, USER_FETCH),
         Some((_, region)) if region.is_executable() => (SIGBUS, BUS_ADRERR, USER_FETCH),
+        Some((_, region)) if region.protection == 0 => (SIGSEGV, SEGV_ACCERR, USER_FETCH),
         Some(_) => (SIGSEGV, SEGV_ACCERR, USER_FETCH | PRESENT),
     };
     let mut fault = Fault::new(signal, code, address, PAGE_FAULT);

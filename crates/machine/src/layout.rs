@@ -1,6 +1,6 @@
 //! Which addresses are ours. The stored format reserves them, so no guest mapping is ever there.
 //!
-//! The high range lies just below where the kernel puts position-independent executables. The
+//! The high range lies about where the kernel puts position-independent executables. The
 //! sanitizers leave that to the application, Go's arenas are far below, and the kernel's own
 //! choices come down to it only after 42 TB of mappings.
 
@@ -28,11 +28,13 @@ pub const CACHE: Range<u64> = NEAR.start - (256 << 20)..NEAR.start;
 
 /// Guest addresses that all of the cache reaches with a 32-bit displacement. Programs and their
 /// libraries go here while there is room.
-pub const NEAR: Range<u64> = 0x5510_0000_0000..0x5510_6000_0000;
+pub const NEAR: Range<u64> = 0x5600_0000_0000..0x5600_6000_0000;
 
 /// The engine's executable, which is linked for this address. The kernel starts the program break
 /// above it, and that belongs to the guest.
-pub const IMAGE: Range<u64> = 0x5520_0000_0000..0x5520_0040_0000;
+pub const IMAGE: Range<u64> = 0x5610_0000_0000..0x5610_0040_0000;
+
+const _: () = assert!(STACKS.end <= CACHE.start && NEAR.end <= IMAGE.start);
 
 /// Whether any of `range` is ours.
 pub fn is_reserved(range: &Range<u64>) -> bool {
@@ -45,6 +47,11 @@ pub fn unreserved(range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
         .into_iter()
         .map(move |free| free.start.max(range.start)..free.end.min(range.end))
         .filter(|part| !part.is_empty())
+}
+
+/// Whether the CPU takes `address` for an address at all.
+pub fn is_canonical(address: u64) -> bool {
+    !(USER_END + PAGE..(USER_END + PAGE).wrapping_neg()).contains(&address)
 }
 
 /// The start of the page that holds `address`.

@@ -11,6 +11,7 @@
 
 extern crate alloc;
 
+mod budget;
 mod cache;
 mod fetch;
 pub mod host;
@@ -21,6 +22,7 @@ mod registers;
 mod saved_state;
 mod stop;
 
+pub use budget::Budget;
 pub use cache::Limits;
 pub use machine::Machine;
 pub use regions::{Backing, Region, Regions};

@@ -1,14 +1,15 @@
 //! Runs a thread until the world is needed.
 
-use crate::Register::{FsBase, GsBase, R11, Rax, Rcx, Rdx, Rip};
+use crate::Register::{FsBase, GsBase, R11, Rax, Rcx, Rdx, Rip, Rsp};
+use crate::budget::{Allowance, Budget};
 use crate::cache::{Cache, Code, Limits};
 use crate::host::gate::{self, Exit};
 use crate::host::memory;
 use crate::host::vectors::Features;
+use crate::layout::{CACHE, is_canonical};
 use crate::{Fault, Region, Regions, Registers, Stop, saved_state};
-use core::num::NonZeroU32;
 use core::ops::Range;
-use linux_raw_sys::general::{ILL_ILLOPN, SI_KERNEL, SIGBUS, SIGILL, SIGSEGV, SIGTRAP};
+use linux_raw_sys::general::{ILL_ILLOPN, SI_KERNEL, SIGBUS, SIGILL, SIGSEGV, SIGTRAP, TRAP_BRKPT};
 use translate::{Entry, MAX_INSTRUCTION, Mode, StateAccess, Target, Trap, slots};
 
 /// One guest address space.
@@ -74,32 +75,33 @@ impl Machine {
         }
     }
 
-    /// Runs a thread for at most `budget` ticks.
+    /// Runs a thread until the world is needed, or its `budget` is spent.
     #[inline]
-    pub fn run(&mut self, registers: &mut Registers, budget: NonZeroU32) -> Stop {
-        *self.budget() = budget.get();
-        let stop = loop {
+    pub fn run(&mut self, registers: &mut Registers, budget: Budget) -> Stop {
+        let mut allowance = Allowance::new(budget);
+        loop {
+            let before = self.ticks;
             let stop = match self.cache.resume(&self.regions, registers[Rip]) {
-                Ok(code) => self.cross(registers, code),
-                Err(fault) => break Stop::Fault(fault),
+                Ok(code) => self.cross(registers, code, allowance.share()),
+                Err(fault) => return Stop::Fault(fault),
             };
-            if let Some(stop) =
-                stop.or_else(|| (*self.budget() == 0).then_some(Raw::Stop(Stop::Expired)))
-                && let Some(stop) = self.settle(registers, stop)
-            {
-                break stop;
+            allowance.spend(self.ticks - before);
+            match stop {
+                Some(Raw::Ticked) if allowance.is_spent() => return Stop::Expired,
+                stop => {
+                    if let Some(stop) = stop.and_then(|stop| self.settle(registers, stop)) {
+                        return stop;
+                    }
+                }
             }
-        };
-        self.ticks += u64::from(budget.get() - *self.budget());
-        stop
+        }
     }
 
     /// Runs one instruction of a thread, and counts its tick if it has one.
     pub fn step(&mut self, registers: &mut Registers) -> Stop {
-        *self.budget() = 1;
-        let stop = self.single(registers, Mode::Step).and_then(|stop| self.settle(registers, stop));
-        self.ticks += u64::from(1 - *self.budget());
-        stop.unwrap_or(Stop::Stepped)
+        self.single(registers, Mode::Step)
+            .and_then(|stop| self.settle(registers, stop))
+            .unwrap_or(Stop::Stepped)
     }
 
     /// Runs on this CPU the opaque instruction at which a thread has stopped.
@@ -136,14 +138,10 @@ impl Machine {
         )
     }
 
-    fn budget(&mut self) -> &mut u32 {
-        self.cache.arena.half_slot(slots::BUDGET)
-    }
-
     fn single(&mut self, registers: &mut Registers, mode: Mode) -> Option<Raw> {
         match self.cache.single(&self.regions, registers[Rip], mode) {
             Ok((host, mark)) => {
-                let stop = self.cross(registers, Code { host, joinable: false });
+                let stop = self.cross(registers, Code { host, joinable: false }, 1);
                 self.cache.release(mark);
                 stop
             }
@@ -151,10 +149,15 @@ impl Machine {
         }
     }
 
-    /// Goes into the cache once, and brings `registers` and the budget up to date.
+    /// Goes into the cache once, with `share` on each counter, and brings `registers` and the clock
+    /// up to date.
     #[inline]
-    fn cross(&mut self, registers: &mut Registers, code: Code) -> Option<Raw> {
-        match gate::enter(&mut self.cache.arena, registers, code.host) {
+    fn cross(&mut self, registers: &mut Registers, code: Code, share: u32) -> Option<Raw> {
+        self.cache.arena.counters().fill(share);
+        let exit = gate::enter(&mut self.cache.arena, registers, code.host);
+        let counters = self.cache.arena.counters();
+        self.ticks += counters.iter().map(|&left| u64::from(share - left)).sum::<u64>();
+        match exit {
             Exit::Stub(stub) => {
                 let exit = self.cache.exit(stub);
                 registers[Rip] = exit.rip;
@@ -164,10 +167,13 @@ impl Machine {
                     Target::Expired { .. } => registers[Rcx] = *self.cache.arena.slot(slots::RCX),
                     Target::Plain | Target::Tick => {
                         let ticks = exit.target == Target::Tick;
-                        *self.budget() -= u32::from(ticks);
+                        self.ticks += u64::from(ticks);
                         if code.joinable {
                             let entry = if ticks { Entry::Tick } else { Entry::Plain };
                             self.cache.join(&self.regions, exit, entry);
+                        }
+                        if !ticks {
+                            return None;
                         }
                     }
                 }
@@ -176,9 +182,12 @@ impl Machine {
                 registers[Rip] = registers[R11];
                 registers[Rcx] = *self.cache.arena.slot(slots::RCX);
                 registers[R11] = *self.cache.arena.slot(slots::SCRATCH);
-                // With no budget left, a landing has ticked and then passed the transfer on.
-                if *self.budget() > 0 {
-                    *self.budget() -= 1;
+                if !is_canonical(registers[Rip]) {
+                    return Some(Raw::Stop(self.undo_transfer(registers).into()));
+                }
+                // A landing whose counter has run out has ticked, and then passed the transfer on.
+                if !self.cache.arena.counters().contains(&0) {
+                    self.ticks += 1;
                     if code.joinable {
                         self.cache.add_landing(&self.regions, registers[Rip]);
                     }
@@ -186,7 +195,17 @@ impl Machine {
             }
             Exit::Fault => return Some(Raw::Stop(self.recover(registers).into())),
         }
-        None
+        Some(Raw::Ticked)
+    }
+
+    /// The CPU doesn't go to what is no address, as from a smashed stack: the transfer faults.
+    #[cold]
+    fn undo_transfer(&mut self, registers: &mut Registers) -> Fault {
+        let low_half = *self.cache.arena.half_slot(slots::TRANSFER);
+        registers[Rip] = self.cache.locate(CACHE.start >> 32 << 32 | u64::from(low_half)).0;
+        let change = translate::stack_change(&instruction(registers));
+        registers[Rsp] = registers[Rsp].wrapping_add_signed(-change);
+        Fault::general_protection()
     }
 
     /// Makes the fault by which the cache was left, and `registers`, those of the guest.
@@ -209,6 +228,7 @@ impl Machine {
     fn settle(&mut self, registers: &mut Registers, stop: Raw) -> Option<Stop> {
         let (trap, length) = match stop {
             Raw::Stop(stop) => return Some(stop),
+            Raw::Ticked => return None,
             Raw::Trap(trap, length) => (trap, length),
         };
         let (rip, next) = (registers[Rip], registers[Rip] + u64::from(length));
@@ -226,6 +246,10 @@ impl Machine {
             Trap::Breakpoint => {
                 registers[Rip] = next;
                 Fault::new(SIGTRAP, SI_KERNEL, 0, 3).into()
+            }
+            Trap::Debug => {
+                registers[Rip] = next;
+                Fault::new(SIGTRAP, TRAP_BRKPT, next, 1).into()
             }
             Trap::Invalid => Fault::new(SIGILL, ILL_ILLOPN, rip, 6).into(),
             Trap::Foreign => Stop::Foreign,
@@ -250,8 +274,10 @@ impl Machine {
     }
 }
 
-/// Why the cache can't simply be entered again.
+/// What is special about how the cache was left.
 enum Raw {
+    /// A tick has just been counted.
+    Ticked,
     Stop(Stop),
     Trap(Trap, u8),
 }

@@ -8,7 +8,7 @@ use translate::Opaque;
 /// Why a thread stopped. Unless it says otherwise, the instruction at rip has not begun.
 #[derive(Clone)]
 pub enum Stop {
-    /// The last tick of the budget has just been counted.
+    /// Its budget is spent, and a tick has just been counted.
     Expired,
     /// The one instruction that was asked for is done.
     Stepped,

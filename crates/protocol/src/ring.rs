@@ -7,7 +7,7 @@
 
 use alloc::vec::Vec;
 use core::ptr::{self, NonNull};
-use core::sync::atomic::{AtomicU64, Ordering, fence};
+use core::sync::atomic::{AtomicU8, AtomicU64, Ordering};
 use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
 use rustix::fs::{self, MemfdFlags};
 use rustix::io::{Errno, Result};
@@ -18,15 +18,17 @@ pub const CAPACITY: usize = 2 << 20;
 /// The size of a ring's mapping.
 pub const SIZE: usize = size_of::<Positions>() + CAPACITY;
 
-/// Counts of all bytes so far, a cache line apart.
+/// Counts of all bytes so far, a cache line apart, and a proposal.
 #[repr(C)]
 struct Positions {
     published: AtomicU64,
-    /// Where a proposal ends, if that is after what is published.
-    proposed: AtomicU64,
-    _apart: [u64; 14],
+    _apart: [u64; 15],
     consumed: AtomicU64,
     _end: [u64; 15],
+    /// What `published` was when the proposal was made. It counts only while that is still so.
+    proposed_at: AtomicU64,
+    proposal_length: AtomicU64,
+    proposal: [AtomicU8; 752],
 }
 
 struct Mapping(NonNull<Positions>);
@@ -94,35 +96,25 @@ impl Writer {
         self.written
     }
 
+    /// Makes `bytes` the end of the stream, if they are few and nothing else is ever written.
+    pub fn propose(&mut self, bytes: &[u8]) {
+        let positions = self.mapping.positions();
+        let Some(room) = positions.proposal.get(..bytes.len()) else { return };
+        room.iter().zip(bytes).for_each(|(to, &byte)| to.store(byte, Ordering::Relaxed));
+        positions.proposal_length.store(bytes.len() as u64, Ordering::Relaxed);
+        positions.proposed_at.store(self.written, Ordering::Release);
+    }
+
     /// Publishes all of `bytes`, or none and returns false if there is no room for them.
     #[inline]
     pub fn write(&mut self, bytes: &[u8]) -> bool {
-        let Some(end) = self.put(bytes) else { return false };
-        self.written = end;
-        self.mapping.positions().published.store(end, Ordering::Release);
-        true
-    }
-
-    /// Makes `bytes` the end of the stream, if there is room and nothing else is ever written.
-    pub fn propose(&mut self, bytes: &[u8]) {
-        if let Some(end) = self.put(bytes) {
-            self.mapping.positions().proposed.store(end, Ordering::Release);
-        }
-    }
-
-    /// Copies `bytes` in after what is published, and returns where they end.
-    #[inline]
-    fn put(&mut self, bytes: &[u8]) -> Option<u64> {
-        let positions = self.mapping.positions();
         let end = self.written + bytes.len() as u64;
         if end.wrapping_sub(self.consumed) > CAPACITY as u64 {
-            self.consumed = positions.consumed.load(Ordering::Acquire);
+            self.consumed = self.mapping.positions().consumed.load(Ordering::Acquire);
             if end.wrapping_sub(self.consumed) > CAPACITY as u64 {
-                return None;
+                return false;
             }
         }
-        positions.proposed.store(0, Ordering::Relaxed);
-        fence(Ordering::Release);
         let [(first, split), (second, rest)] = self.mapping.runs(self.written, bytes.len());
         // SAFETY: both runs lie in the mapping, and together are as long as `bytes`.
         unsafe {
@@ -131,7 +123,9 @@ impl Writer {
                 ptr::copy_nonoverlapping(bytes.as_ptr().add(split), second, rest);
             }
         }
-        Some(end)
+        self.written = end;
+        self.mapping.positions().published.store(end, Ordering::Release);
+        true
     }
 }
 
@@ -147,10 +141,15 @@ impl Reader {
         Ok(Self { mapping: Mapping::new(file, 0)?, consumed: 0 })
     }
 
-    /// Publishes the last proposal of a writer that has died.
-    pub fn accept_proposal(&mut self) {
+    /// Appends to `into` what a writer that has died proposed last, if that still counts.
+    pub fn take_proposal(&self, into: &mut Vec<u8>) {
         let positions = self.mapping.positions();
-        positions.published.fetch_max(positions.proposed.load(Ordering::Acquire), Ordering::AcqRel);
+        if positions.proposed_at.load(Ordering::Acquire) == self.consumed {
+            let length = within_capacity(positions.proposal_length.load(Ordering::Relaxed));
+            into.extend(
+                positions.proposal.iter().take(length).map(|byte| byte.load(Ordering::Relaxed)),
+            );
+        }
     }
 
     /// Moves all that is published to the end of `into`. It ends with a whole entry, and with a

@@ -121,7 +121,7 @@ pub enum Target {
     Plain,
     /// The instruction at rip, by its ticking entry.
     Tick,
-    /// The machine: a tick took the last of the budget.
+    /// The machine: a tick took its counter to 0.
     Expired {
         /// Whether the guest's rcx is still in its slot.
         rcx_spilled: bool,

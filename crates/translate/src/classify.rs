@@ -15,6 +15,8 @@ pub enum Trap {
     Pause,
     /// `int3`, which raises its signal after it has completed.
     Breakpoint,
+    /// `int1`, which does likewise with a debug exception.
+    Debug,
     /// It doesn't decode, or the CPU that the guest is shown lacks it.
     Invalid,
     /// It would leave 64-bit mode or its system calls: `int 0x80`, `sysenter`, far transfers.
@@ -87,7 +89,8 @@ pub fn classify(instruction: &Instruction) -> Class {
             Code::Call_rm64 => Class::IndirectCall,
             Code::Retnq | Code::Retnq_imm16 => Class::Return,
             Code::Syscall => Class::Trap(Trap::Syscall),
-            Code::Int3 | Code::Int1 => Class::Trap(Trap::Breakpoint),
+            Code::Int3 => Class::Trap(Trap::Breakpoint),
+            Code::Int1 => Class::Trap(Trap::Debug),
             Code::Int_imm8 => match instruction.immediate8() {
                 3 => Class::Trap(Trap::Breakpoint),
                 4 | 0x80 => Class::Trap(Trap::Foreign),

@@ -116,7 +116,7 @@ impl<'a> Emitter<'a> {
 
     /// A tick at `rip` that clobbers the status flags.
     pub fn tick(&mut self, rip: u64) {
-        self.on_slot(&[0x83], 5, slots::BUDGET); // sub dword [budget], 1
+        self.on_slot(&[0x83], 5, slots::counter(rip)); // sub dword [counter], 1
         self.bytes(&[1]);
         self.link(&[0x0f, 0x84], rip, Target::Expired { rcx_spilled: false });
     }
@@ -127,12 +127,12 @@ impl<'a> Emitter<'a> {
         let way_out = self.here();
         self.jump(rip, Target::Expired { rcx_spilled: true });
         self.spill(RCX, slots::RCX);
-        self.count_in_rcx(way_out);
+        self.count_in_rcx(rip, way_out);
         self.unspill(RCX, slots::RCX);
         5
     }
 
-    /// The header by which indirect transfers reach `rip`. When the budget runs out it goes down
+    /// The header by which indirect transfers reach `rip`. When its counter runs out it goes down
     /// the chain as if it were the wrong landing, and so reaches the machine as a miss.
     pub fn landing(&mut self, rip: u64) {
         if let Some(negated) = displacement(rip, 0) {
@@ -145,22 +145,25 @@ impl<'a> Emitter<'a> {
         self.bytes(&[0xe3, 5]); // jrcxz over the jump
         let chain = self.here();
         self.relative(&[0xe9], self.miss);
-        self.count_in_rcx(chain);
+        self.count_in_rcx(rip, chain);
         self.unspill(RCX, slots::RCX);
         self.unspill(R11, slots::SCRATCH);
         debug_assert_eq!(self.here() - LANDING_CHAIN as u64, chain + 1);
     }
 
-    fn count_in_rcx(&mut self, expired: u64) {
-        self.on_slot(&[0x8b], RCX, slots::BUDGET);
+    fn count_in_rcx(&mut self, rip: u64, expired: u64) {
+        self.on_slot(&[0x8b], RCX, slots::counter(rip));
         self.bytes(&[0x8d, 0x49, 0xff]); // lea ecx, [rcx - 1]
-        self.on_slot(&[0x89], RCX, slots::BUDGET);
+        self.on_slot(&[0x89], RCX, slots::counter(rip));
         self.bytes(&[0xe3, near(self.here() + 2, expired).to_le_bytes()[0]]); // jrcxz
     }
 
     /// Goes to the guest address in r11, whose own value is already in its slot. Each site has its
     /// own jump, so that the CPU predicts each by itself.
     pub fn dispatch(&mut self, through_table: bool) {
+        let here = self.here().to_le_bytes();
+        self.on_slot(&[0xc7], 0, slots::TRANSFER);
+        self.bytes(&here[..4]);
         self.spill(RCX, slots::RCX);
         if through_table {
             self.bytes(&[0x41, 0x0f, 0xb7, 0xcb]); // movzx ecx, r11w

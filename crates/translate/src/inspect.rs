@@ -23,3 +23,8 @@ pub fn memory_address(bytes: &[u8], rip: u64, general: &[u64; 16], bases: [u64; 
         _ => Some(0),
     })
 }
+
+/// What the instruction at the start of `bytes` adds to the stack pointer.
+pub fn stack_change(bytes: &[u8]) -> i64 {
+    Decoder::new(64, bytes, DecoderOptions::NONE).decode().stack_pointer_increment().into()
+}

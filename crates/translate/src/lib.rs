@@ -23,7 +23,7 @@ mod translator;
 pub use block::{Block, Entry, Link, Mode, Request, Site, Starts, Target};
 pub use classify::{Opaque, StateAccess, Trap};
 pub use emit::{LANDING_CHAIN, STUB_SIZE, exit_stub, leave_stub};
-pub use inspect::{is_repeated, memory_address};
+pub use inspect::{is_repeated, memory_address, stack_change};
 pub use translator::{Incomplete, MAX_CODE, translate};
 
 /// No block holds instructions that start in two pages of this size.

@@ -8,20 +8,31 @@ pub const START: u32 = 0x7fe0_0000;
 /// The first address after it.
 pub const END: u32 = TABLE + TABLE_ENTRIES * 8;
 
-/// The ticks left before the machine is called, in 32 bits. Never 0 while code runs.
-pub const BUDGET: u32 = START + 0x840;
+/// How many counters share the ticks. Each tick waits for the store of the last one on its counter,
+/// and on one counter that chain would be the longest in a branchy program.
+pub const COUNTER_COUNT: usize = 16;
+/// The counters: 32 bits each of ticks left before the machine is called. None is 0 while code runs.
+pub const COUNTERS: u32 = START + 0x800;
 /// The guest's rcx, while a tick or an indirect transfer uses the register.
-pub const RCX: u32 = BUDGET + 8;
+pub const RCX: u32 = COUNTERS + 64;
 /// The guest's r11 during an indirect transfer, or the register that reaches a far operand.
-pub const SCRATCH: u32 = BUDGET + 16;
+pub const SCRATCH: u32 = RCX + 8;
+/// The low 32 bits of an address in the code of the latest indirect transfer.
+pub const TRANSFER: u32 = RCX + 16;
 /// Which exit left the cache, in 32 bits.
-pub const EXIT: u32 = BUDGET + 24;
+pub const EXIT: u32 = RCX + 24;
 /// The address of the machine's code that exits go to.
-pub const LEAVE: u32 = BUDGET + 32;
+pub const LEAVE: u32 = RCX + 32;
 /// From here to the table, the machine keeps words of its own.
-pub const MACHINE: u32 = BUDGET + 64;
+pub const MACHINE: u32 = RCX + 64;
 
 /// For each value of a target's low 16 bits, the first landing to try.
 pub const TABLE: u32 = START + 0x1000;
 /// How many addresses the table holds.
 pub const TABLE_ENTRIES: u32 = 1 << 16;
+
+/// The counter of a tick at `rip`, which doesn't depend on where the program was loaded.
+pub fn counter(rip: u64) -> u32 {
+    let scrambled = ((rip % crate::PAGE) as u32).wrapping_mul(0x9e37_79b9);
+    COUNTERS + 4 * (scrambled >> (u32::BITS - COUNTER_COUNT.ilog2()))
+}

@@ -190,7 +190,7 @@ impl Translator<'_> {
             Class::Trap(trap) => {
                 out.jump(instruction.ip(), Target::Trap(trap, site.guest));
                 match trap {
-                    Trap::Breakpoint | Trap::Invalid | Trap::Foreign => Next::Nothing,
+                    Trap::Breakpoint | Trap::Debug | Trap::Invalid | Trap::Foreign => Next::Nothing,
                     _ => Next::Resumption,
                 }
             }

@@ -58,8 +58,13 @@ fn host_text(instruction: &Instruction, links: &[Link]) -> String {
     if (HOST..MISS).contains(&target) {
         return text.replace(&format!("{target:#x}"), &format!("+{:02x}", target - HOST));
     }
+    let counter = instruction.memory_displacement64().wrapping_sub(slots::COUNTERS.into()) / 4;
+    if counter < slots::COUNTER_COUNT as u64 {
+        let address = instruction.memory_displacement64();
+        return text.replace(&format!("{address:#x}"), &format!("COUNTER_{counter}"));
+    }
     let names = [
-        (slots::BUDGET.into(), "BUDGET"),
+        (slots::TRANSFER.into(), "TRANSFER"),
         (slots::RCX.into(), "RCX"),
         (slots::SCRATCH.into(), "SCRATCH"),
         (slots::TABLE.into(), "TABLE"),

@@ -86,3 +86,19 @@ fn an_emptied_file_is_reported() {
 fn a_removed_file_is_reported() {
     each_file_is_checked("missing|not a recording", |_| None);
 }
+
+#[test]
+fn a_newer_format_is_told_from_damage() {
+    let sandbox = Sandbox::new();
+    sandbox.backspin(&["record", "-o", "sample", "--", "true"]).expect_status(0);
+    let journal = sandbox.work().join("sample/journal");
+    let mut bytes = fs::read(&journal).unwrap();
+    bytes[8..12].copy_from_slice(&(recording::folder::VERSION + 1).to_le_bytes());
+    let checksum = xxhash_rust::xxh3::xxh3_64(&bytes[..12]);
+    bytes[12..20].copy_from_slice(&checksum.to_le_bytes());
+    fs::write(journal, bytes).unwrap();
+    for command in ["replay", "verify", "info", "events"] {
+        let outcome = sandbox.backspin(&[command, "sample"]).expect_status(125);
+        outcome.expect_message(&["sample/journal", "newer"]);
+    }
+}

@@ -6,6 +6,7 @@ mod support;
 
 mod commands;
 mod damage;
+mod divergence;
 mod footprint;
 mod interruptions;
 mod ordinary_user;

@@ -71,7 +71,22 @@ memmove:
     ret
 
 memset:
-    mov r8, rdi
+    lea rcx, [rdx - 32]
+    cmp rcx, 512
+    ja 3f
+    movzx esi, sil
+    imul esi, esi, 0x01010101
+    movd xmm0, esi
+    pshufd xmm0, xmm0, 0
+    movups [rdi], xmm0
+    movups [rdi + 16], xmm0
+2:  movups [rdi + rcx], xmm0
+    movups [rdi + rcx + 16], xmm0
+    sub rcx, 32
+    ja 2b
+    mov rax, rdi
+    ret
+3:  mov r8, rdi
     mov eax, esi
     mov rcx, rdx
     rep stosb

@@ -6,11 +6,12 @@
 
 use super::space::Turn;
 use core::num::NonZeroU32;
+use machine::Budget;
 
-/// About 50 µs of a typical program, and 500 times what ending it costs.
-const QUANTUM: u32 = 8192;
+/// From 10 to 100 µs of a typical program, and hundreds of times what ending it costs.
+const QUANTUM: u32 = 4096;
 /// What any other stop takes from the quantum, so that a loop of system calls ends it too.
-const STOP_COST: u32 = 128;
+const STOP_COST: u32 = 64;
 /// Nanoseconds that a thread may run while others wait.
 const SLICE: u64 = 3_000_000;
 /// How many `pause` instructions in one quantum mean that a thread is spinning.
@@ -27,13 +28,15 @@ pub struct Schedule {
 impl Schedule {
     /// How far the thread may run now.
     #[inline]
-    pub fn budget(&self) -> NonZeroU32 {
-        NonZeroU32::new(QUANTUM.saturating_sub(self.used)).unwrap_or(NonZeroU32::MIN)
+    pub fn budget(&self) -> Budget {
+        Budget::AtLeast(
+            NonZeroU32::new(QUANTUM.saturating_sub(self.used)).unwrap_or(NonZeroU32::MIN),
+        )
     }
 
     /// Accounts for a run of `ticks`, and says whether the others should have their turn.
     #[inline]
-    pub fn ran(&mut self, turn: &Turn, ticks: u64, paused: bool) -> bool {
+    pub fn ran(&mut self, turn: &mut Turn, ticks: u64, paused: bool) -> bool {
         self.used += u32::try_from(ticks).unwrap_or(QUANTUM) + STOP_COST;
         self.pauses += u32::from(paused);
         let spinning = self.pauses >= SPINNING;

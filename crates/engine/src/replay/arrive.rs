@@ -4,7 +4,7 @@ use alloc::format;
 use alloc::string::String;
 use core::num::NonZeroU32;
 use machine::Register::{Rax, Rip};
-use machine::{Machine, Registers, Stop};
+use machine::{Budget, Machine, Registers, Stop};
 use recording::event::{Event, Kind, Place};
 
 /// On success the thread is ready for the event's effects. Else says what it did instead.
@@ -22,7 +22,10 @@ pub fn arrive(
             reach(machine, registers, event.ticks, place)
         }
         // One tick more than it needs, so that it goes on past the last.
-        _ => match (run(machine, registers, event.ticks.saturating_add(1)), event.kind) {
+        _ => match (
+            run(machine, registers, event.ticks.saturating_add(1), Budget::AtLeast),
+            event.kind,
+        ) {
             (Stop::Syscall, Kind::Call(..) | Kind::Enter(_)) => Ok(()),
             (Stop::Opaque(_, bytes), Kind::Instruction(_)) => {
                 length = bytes;
@@ -44,12 +47,17 @@ pub fn arrive(
 
 /// Runs for `ticks`, or until something else stops the thread.
 #[inline]
-fn run(machine: &mut Machine, registers: &mut Registers, ticks: u64) -> Stop {
+fn run(
+    machine: &mut Machine,
+    registers: &mut Registers,
+    ticks: u64,
+    budget: fn(NonZeroU32) -> Budget,
+) -> Stop {
     let end = machine.ticks().saturating_add(ticks);
-    while let Some(budget) =
-        NonZeroU32::new(u32::try_from(end - machine.ticks()).unwrap_or(u32::MAX))
+    while let Some(left) =
+        NonZeroU32::new(u32::try_from(end.saturating_sub(machine.ticks())).unwrap_or(u32::MAX))
     {
-        match machine.run(registers, budget) {
+        match machine.run(registers, budget(left)) {
             Stop::Expired | Stop::Paused => {}
             stop => return stop,
         }
@@ -64,7 +72,7 @@ fn reach(
     ticks: u64,
     place: Place,
 ) -> Result<(), Stop> {
-    match run(machine, registers, ticks) {
+    match run(machine, registers, ticks, Budget::Exactly) {
         Stop::Expired => {}
         stop => return Err(stop),
     }

@@ -2,10 +2,9 @@
 
 use super::mapping;
 use crate::layout::{CACHE, LOW, index};
-use core::ops::Range;
 use core::ptr::{self, with_exposed_provenance_mut as at};
 use rustix::io::Result;
-use rustix::mm::{self, Advice, ProtFlags};
+use rustix::mm::{self, ProtFlags};
 use translate::slots;
 
 /// Owns [`CACHE`] and [`LOW`]. Guest code runs only while it is borrowed mutably, so no write here
@@ -34,12 +33,11 @@ impl Arena {
         self.write(address, &target.wrapping_sub(address + 4).to_le_bytes()[..4]);
     }
 
-    /// Passes on advice about part of the cache that changes no contents in use.
-    pub fn advise(&mut self, range: Range<u64>, advice: Advice) {
-        assert!(CACHE.start <= range.start && range.end <= CACHE.end);
-        // SAFETY: the range is in the cache. The advice is only about speed, so it may fail.
-        let _ =
-            unsafe { mm::madvise(at(index(range.start)), index(range.end - range.start), advice) };
+    /// The counters of ticks.
+    #[inline]
+    pub fn counters(&mut self) -> &mut [u32; slots::COUNTER_COUNT] {
+        // SAFETY: as for the table.
+        unsafe { &mut *at(slots::COUNTERS as usize) }
     }
 
     /// The table of landings.

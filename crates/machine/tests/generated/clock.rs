@@ -8,7 +8,7 @@ use crate::native;
 use crate::program::{Place, Program};
 use backspin_machine::Register::{Flags, Rip};
 use backspin_machine::layout::index;
-use backspin_machine::{Limits, Machine, Registers, Stop};
+use backspin_machine::{Budget, Limits, Machine, Registers, Stop};
 use fastrand::Rng;
 use iced_x86::{FlowControl, Instruction};
 use std::collections::HashMap;
@@ -85,7 +85,7 @@ impl Reference {
     fn check_sliced(&self, program: &Program, limits: Limits, mut budget: impl FnMut() -> u32) {
         self.check(program, limits, |machine, registers| {
             let (before, budget) = (machine.ticks(), budget());
-            let stop = machine.run(registers, NonZeroU32::new(budget).unwrap());
+            let stop = machine.run(registers, Budget::Exactly(NonZeroU32::new(budget).unwrap()));
             let used = machine.ticks() - before;
             match stop {
                 Stop::Expired => assert_eq!(used, budget.into(), "with {limits:?}"),
@@ -130,6 +130,21 @@ fn the_clock_is_the_same_however_the_budget_is_sliced() {
 }
 
 #[test]
+fn the_clock_is_the_same_when_a_budget_may_be_overrun() {
+    for_programs(14, |reference, program, random| {
+        reference.check(program, Limits::default(), |machine, registers| {
+            let (before, budget) = (machine.ticks(), random.u32(1..6));
+            let stop = machine.run(registers, Budget::AtLeast(NonZeroU32::new(budget).unwrap()));
+            let allowed = u64::from(budget)..=u64::from(budget) * 32;
+            assert!(
+                matches!(stop, Stop::Fault(_)) || allowed.contains(&(machine.ticks() - before))
+            );
+            stop
+        });
+    });
+}
+
+#[test]
 fn the_clock_is_the_same_when_stepping() {
     for_programs(14, |reference, program, _| {
         reference.check(program, Limits::default(), Machine::step);
@@ -142,7 +157,7 @@ fn the_clock_is_the_same_when_steps_and_runs_alternate() {
         let limits = limits(random.u64(..8000), random.usize(1..20));
         reference.check(program, limits, |machine, registers| {
             match NonZeroU32::new(random.u32(..12).saturating_sub(8)) {
-                Some(budget) => machine.run(registers, budget),
+                Some(budget) => machine.run(registers, Budget::Exactly(budget)),
                 None => machine.step(registers),
             }
         });

@@ -7,12 +7,13 @@ use crate::faults::{self, Plant};
 use crate::guest::Guest;
 use crate::native;
 use crate::program::{Place, Program};
-use backspin_machine::Register::{Flags, Rip};
-use backspin_machine::{Fault, Limits, Registers, Stop};
+use backspin_machine::Register::{Flags, Rip, Rsp};
+use backspin_machine::{Budget, Fault, Limits, Registers, Stop};
 use std::num::NonZeroU32;
 
 /// The six status flags and the direction.
 const PROGRAM_FLAGS: u64 = 0xcd5;
+const GENERAL_PROTECTION: u64 = 13;
 const PAGE_FAULT: u64 = 14;
 
 /// What a signal handler is shown.
@@ -39,13 +40,17 @@ fn ends_alike(program: &Program) -> bool {
 
     let guest = Guest::load(program);
     let mut registers = program.registers.clone();
-    let stop = guest.machine(Limits::default()).run(&mut registers, NonZeroU32::MAX);
+    let stop =
+        guest.machine(Limits::default()).run(&mut registers, Budget::AtLeast(NonZeroU32::MAX));
     let Stop::Fault(fault) = stop else { panic!("no fault, at {:x}", registers[Rip]) };
 
-    let finished = expected[Rip] == program.end;
+    let (finished, rsp) = (expected[Rip] == program.end, expected[Rsp]);
     assert_eq!(context(registers, *fault), context(expected, expected_fault), "machine, CPU");
     let mut bytes = program.place.memory().zip(guest.memory().into_iter().zip(expected_memory));
-    let difference = bytes.find(|(_, (got, expected))| got != expected);
+    // CPUs differ in whether a call to what is no address has pushed.
+    let is_wild = expected_fault.trap.number == GENERAL_PROTECTION;
+    let open = if is_wild { rsp - 8..rsp } else { 0..0 };
+    let difference = bytes.find(|(at, (got, expected))| got != expected && !open.contains(at));
     assert!(difference.is_none(), "address, machine and CPU: {difference:x?}");
     finished
 }
@@ -97,19 +102,16 @@ fn a_faulting_transfer_shows_what_a_native_handler_sees() {
 }
 
 #[test]
-#[ignore = "the machine completes the transfer, and faults at its target"]
 fn a_transfer_to_a_non_canonical_address_faults_at_the_transfer() {
     programs_fault_alike(faults::OF_WILD_TRANSFERS);
 }
 
 #[test]
-#[ignore = "the machine reports every mapped page as present"]
 fn a_fetch_from_an_inaccessible_page_finds_it_not_present() {
     programs_fault_alike(faults::OF_ABSENT_CODE);
 }
 
 #[test]
-#[ignore = "the machine treats it as int3"]
 fn int1_raises_a_debug_exception() {
     programs_fault_alike(faults::OF_INT1);
 }

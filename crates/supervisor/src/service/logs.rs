@@ -170,10 +170,11 @@ impl<'w> Logs<'w> {
     }
 
     pub fn close(&mut self, mut peer: Peer) -> Result<(), Stop> {
-        if let Some(log) = &mut peer.log {
-            log.ring.accept_proposal();
+        self.take(&mut peer);
+        if let Some(log) = &peer.log {
+            log.ring.take_proposal(&mut self.entries);
         }
-        self.drain(&mut peer)?;
+        self.write(&mut peer)?;
         let Some(log) = peer.log else { return Ok(()) };
         Ok(self.writer.end_log(log.file, peer.outcome, host::now())?)
     }

@@ -128,7 +128,7 @@ impl<'a> Call<'a> {
     }
 
     /// Does `work`, which must not allocate. If it may block, other threads may run meanwhile.
-    #[inline]
+    #[inline(always)]
     pub fn blocking<R>(&mut self, blocking: Blocking, work: impl FnOnce() -> R) -> R {
         if blocking == Blocking::Never || self.turn.tasks == 1 {
             return work();

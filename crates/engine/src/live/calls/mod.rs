@@ -27,7 +27,7 @@ use super::task::Task;
 use linux_raw_sys::general as nr;
 
 /// Makes the call at which `task` has stopped. If a signal comes first, it is left standing there.
-#[inline]
+#[inline(always)]
 pub fn make(task: &mut Task, turn: &mut Turn) {
     if task.host.needs_attention() {
         return;
@@ -87,6 +87,6 @@ pub fn make(task: &mut Task, turn: &mut Turn) {
             relay::relay(call)
         }
 
-        _ => plain::make(call).map(drop),
+        _ => plain::make_inline(call, None).map(drop),
     };
 }

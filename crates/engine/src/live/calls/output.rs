@@ -5,8 +5,10 @@
 use super::Call;
 use crate::live::host::tree::Tree;
 use crate::live::log::Log;
+use crate::process::descriptor;
 use linux_raw_sys::general::PIPE_BUF;
 use recording::event::{Effect, Stream};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 /// A write to a recorded stream.
 pub struct Output {
@@ -25,16 +27,16 @@ impl Output {
     }
 
     /// Whoever reads a line may kill the writer before its call has returned, and would then miss
-    /// just that line in the replay. So a short write counts as made unless the log says otherwise.
+    /// just that line in the replay. So a short write that there is room for counts as made, unless
+    /// the log says otherwise.
     pub fn foresee(&mut self, call: &mut Call) {
         let (arrival, kind) = call.entry();
         let parts = &call.task.buffers.plan.sent;
         let length = parts.iter().fold(0, |sum: u64, part| sum.saturating_add(part.1));
-        if !(1..=PIPE_BUF.into()).contains(&length) {
+        if !(1..=PIPE_BUF.into()).contains(&length) || !has_room(call.int(0)) {
             return;
         }
-        self.order = self.tree.try_begin_output();
-        let Some(order) = self.order else { return };
+        let order = *self.order.insert(self.tree.begin_output());
         call.turn.log.propose(|log| {
             log.event(arrival, kind, call.sequence);
             log.effect(Effect::Output { stream: self.stream, order, length });
@@ -62,6 +64,11 @@ impl Output {
         call.enter();
         self.log(&mut call.turn.log, 0);
     }
+}
+
+fn has_room(fd: i32) -> bool {
+    let mut asked = [PollFd::from_borrowed_fd(descriptor(fd), PollFlags::OUT)];
+    poll(&mut asked, Some(&Timespec::default())).is_ok() && asked[0].revents() == PollFlags::OUT
 }
 
 /// Logs checks on the first `length` bytes of the `parts` that a call sent.

@@ -14,13 +14,20 @@ const UNKNOWN: Refusal =
     Refusal { errno: ENOSYS, reason: "backspin doesn't know it", quiet: false };
 
 /// Makes and logs the call, and returns its result.
-#[inline]
+#[inline(never)]
 pub fn make(call: &mut Call) -> Option<i64> {
-    make_with_output(call, None)
+    make_inline(call, None)
 }
 
 /// The same, for a call that writes to a recorded stream if `output` is given.
-pub fn make_with_output(call: &mut Call, mut output: Option<Output>) -> Option<i64> {
+#[inline(never)]
+pub fn make_with_output(call: &mut Call, output: Output) -> Option<i64> {
+    make_inline(call, Some(output))
+}
+
+/// Either of the two, for the commonest path: after a system call, each return is mispredicted.
+#[inline(always)]
+pub fn make_inline(call: &mut Call, mut output: Option<Output>) -> Option<i64> {
     let plan = &mut call.task.buffers.plan;
     if let Err(refusal) = call.row.map_or(Err(UNKNOWN), |row| plan.prepare(row, &call.args, &Guest))
     {
@@ -56,10 +63,14 @@ pub fn make_with_output(call: &mut Call, mut output: Option<Output>) -> Option<i
     if let Some(output) = &mut output {
         output.foresee(call);
     }
-    let result = call.blocking(blocking, || match &mut output {
-        None => kernel::interruptible(host, number, &args),
-        Some(output) => output.in_order(|| kernel::interruptible(host, number, &args)),
-    });
+    let result = call.blocking(
+        blocking,
+        #[inline(always)]
+        || match &mut output {
+            None => kernel::interruptible(host, number, &args),
+            Some(output) => output.in_order(|| kernel::interruptible(host, number, &args)),
+        },
+    );
     let Some(result) = result else {
         if let Some(output) = output {
             output.log_unmade(call);

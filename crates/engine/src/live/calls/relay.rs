@@ -38,7 +38,7 @@ pub fn relay(call: &mut Call) -> Option<()> {
 }
 
 fn from_file(call: &mut Call, output: Output, source: i32, start: u64) -> Option<()> {
-    let length = u64::try_from(plain::make_with_output(call, Some(output))?).unwrap_or(0);
+    let length = u64::try_from(plain::make_with_output(call, output)?).unwrap_or(0);
     let (mut buffer, mut done) = (vec![0; index(length).min(MAX_PAYLOAD)], 0);
     while done < length {
         let wanted = buffer.len().min(index(length - done));
@@ -76,7 +76,7 @@ fn from_pipe(call: &mut Call, output: Output, length: usize) -> Option<()> {
     let mut bytes = vec![0; index(count)];
     call.args[length] = io::read(reader, &mut bytes).unwrap_or(0) as u64;
     drop(writer);
-    let moved = usize::try_from(plain::make_with_output(call, Some(output))?).unwrap_or(0);
+    let moved = usize::try_from(plain::make_with_output(call, output)?).unwrap_or(0);
     call.turn.log.effect(Effect::Relayed(&bytes[..moved]));
     Some(())
 }

@@ -96,14 +96,16 @@ fn prepare(call: &mut Call, resolved: Resolved, origin: Origin, at: usize) -> Re
 
 fn pointers(array: u64) -> Result<Vec<u64>> {
     let mut pointers = Vec::new();
-    while array != 0 {
+    if array == 0 {
+        return Ok(pointers);
+    }
+    loop {
         match memory::word(array.wrapping_add(8 * pointers.len() as u64)).ok_or(Errno::FAULT)? {
-            0 => break,
+            0 => return Ok(pointers),
             _ if pointers.len() == MAX_ARGS => return Err(Errno::TOOBIG),
             pointer => pointers.push(pointer),
         }
     }
-    Ok(pointers)
 }
 
 fn recorded(call: &mut Call, at: usize) -> i64 {

@@ -180,7 +180,7 @@ impl<T> Held<T> {
     }
 
     /// Does `work`, which must not allocate, with the baton open. Says whether it was taken.
-    #[inline]
+    #[inline(always)]
     pub fn open<R>(&mut self, work: impl FnOnce() -> R) -> (R, bool) {
         let baton = self.baton;
         let ticket = baton.serving.load(Relaxed);

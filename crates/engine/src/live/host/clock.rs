@@ -25,17 +25,25 @@ pub enum Arg<'a> {
     Out(&'a mut [u64; 2]),
 }
 
-#[derive(Clone, Copy)]
-pub struct Clock([Option<Function>; 5]);
+/// For how many cycles a reading of the time serves, which is about 3 µs. Reading it stalls the CPU,
+/// and its last digits would be much of a compressed log.
+const FRESH: u64 = 8192;
+
+pub struct Clock {
+    functions: [Option<Function>; 5],
+    /// The time stamp counter at the latest reading, and that reading.
+    latest: (u64, u64),
+}
 
 impl Clock {
     /// `vdso` is where the kernel mapped it, if it did.
     pub fn new(vdso: Option<u64>) -> Self {
-        Self(FUNCTIONS.map(|(_, name)| {
+        let functions = FUNCTIONS.map(|(_, name)| {
             let address = linux::vdso::find(&Guest, vdso?, name)?;
             // SAFETY: the kernel exports a C function there, of at most three word arguments.
             Some(unsafe { transmute::<u64, Function>(address) })
-        }))
+        });
+        Self { functions, latest: (0, 0) }
     }
 
     /// Makes one of the system calls that the vDSO has. Each pointer must be `Out` or null.
@@ -45,7 +53,11 @@ impl Clock {
             Arg::Value(value) => value,
             Arg::Out(out) => out.as_mut_ptr() as u64,
         });
-        match FUNCTIONS.iter().position(|function| function.0 == number).and_then(|i| self.0[i]) {
+        match FUNCTIONS
+            .iter()
+            .position(|function| function.0 == number)
+            .and_then(|i| self.functions[i])
+        {
             Some(function) if number == __NR_time => function(first, 0, 0),
             // The others return an `int`.
             Some(function) => function(first, second, 0) << 32 >> 32,
@@ -55,9 +67,14 @@ impl Clock {
 
     /// Nanoseconds since 1970.
     #[inline]
-    pub fn now(&self) -> u64 {
-        let mut time = [0; 2];
-        self.call(__NR_clock_gettime, [Arg::Value(CLOCK_REALTIME.into()), Arg::Out(&mut time)]);
-        time[0].wrapping_mul(1_000_000_000).wrapping_add(time[1])
+    pub fn now(&mut self) -> u64 {
+        // SAFETY: it only reads the counter, as the vDSO does.
+        let cycles = unsafe { core::arch::x86_64::_rdtsc() };
+        if cycles.wrapping_sub(self.latest.0) >= FRESH {
+            let mut time = [0; 2];
+            self.call(__NR_clock_gettime, [Arg::Value(CLOCK_REALTIME.into()), Arg::Out(&mut time)]);
+            self.latest = (cycles, time[0].wrapping_mul(1_000_000_000).wrapping_add(time[1]));
+        }
+        self.latest.1
     }
 }

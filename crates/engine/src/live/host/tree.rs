@@ -54,12 +54,6 @@ impl Tree {
         self.writes.fetch_add(1, SeqCst)
     }
 
-    /// The same, unless it would have to wait.
-    pub fn try_begin_output(&self) -> Option<u64> {
-        self.writing.compare_exchange(0, 1, SeqCst, SeqCst).ok()?;
-        Some(self.writes.fetch_add(1, SeqCst))
-    }
-
     pub fn end_output(&self) {
         if self.writing.swap(0, SeqCst) == 2 {
             let _ = futex::wake(&self.writing, Flags::empty(), 1);
