@@ -1,0 +1,1 @@
+"""Runs each case of a suite natively, recorded and replayed, and counts those that agree."""
