@@ -1,13 +1,14 @@
 """Time real programs natively, recorded, replayed, and under comparable tools.
 
-  bench/run                         every workload that has a ceiling
+  bench/run                         every workload
   bench/run gzip servers --peers    these workloads, without peers
 
 A run counts only if its exit status and standard output are what they should be. The benchmark
 exits with 1 if a native run, a recording or a replay fails; a peer's failure is only reported.
 
 Debian packages: gcc make xz-utils pigz sqlite3 lua5.4 python3 nodejs golang-go
-default-jdk-headless redis-server nginx-light apache2-utils, and for peers: valgrind qemu-user rr.
+default-jdk-headless redis-server nginx-light apache2-utils postgresql, and for peers: valgrind
+qemu-user rr.
 """
 
 import argparse
@@ -67,9 +68,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def select(names: list[str]) -> list[Workload]:
-    if names:
-        return [w for w in WORKLOADS if w.name in names or w.group in names]
-    return [w for w in WORKLOADS if w.ceiling is not None]
+    return [w for w in WORKLOADS if not names or w.name in names or w.group in names]
 
 
 def benchmark(args: argparse.Namespace, runner: Runner) -> int:

@@ -13,6 +13,7 @@ INPUTS = TARGET / "bench-inputs-1"
 
 
 def find_program(name: str) -> str | None:
-    """An absolute path. Debian keeps nginx in /usr/sbin, which is off an ordinary user's PATH."""
-    found = shutil.which(name) or shutil.which(name, path="/usr/sbin")
+    """An absolute path. Debian keeps nginx and PostgreSQL off an ordinary user's PATH."""
+    others = ["/usr/sbin", *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)]
+    found = shutil.which(name, path=os.pathsep.join(map(str, [*os.get_exec_path(), *others])))
     return str(Path(found).absolute()) if found else None

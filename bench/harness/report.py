@@ -73,7 +73,7 @@ def _rounded(value: float | None) -> float | None:
 
 def _ceiling(result: Result, column: str) -> float | None:
     ceiling = result.workload.ceiling
-    return ceiling and {RECORD: ceiling, REPLAY: ceiling * REPLAY_ALLOWANCE}.get(column)
+    return {RECORD: ceiling, REPLAY: ceiling * REPLAY_ALLOWANCE}.get(column)
 
 
 def _row(result: Result, peers: list[str]) -> list[str]:

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .paths import HARNESS, INPUTS, SOURCES, find_program
-from .workloads import NGINX_CONF, NGINX_PAGE, Workload
+from .workloads import Workload
 
 
 class Failed(Exception):
@@ -117,12 +117,13 @@ class Runner:
         if not workload.load:
             return self.command(prefix + _expand(workload.command, scratch), scratch)
         port = _free_port()
-        (scratch / "nginx.conf").write_text(NGINX_CONF.format(dir=scratch, port=port))
-        (scratch / "page").write_text(NGINX_PAGE)
+        if workload.stage:
+            workload.stage(scratch, port)
         argv = prefix + _expand(workload.command, scratch, port)
         load = _expand(workload.load, scratch, port)
+        probe = _expand(workload.probe, scratch, port) if workload.probe else None
         with _Job(self._meter, argv, scratch / "program") as server, _deadline(self._timeout):
-            _await_listener(server, port)
+            _await_readiness(server, port, probe)
             with _Job(self._meter, load, scratch / "client") as client:
                 served = client.finish()
             if served.status != 0:
@@ -146,10 +147,18 @@ def _free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def _await_listener(server: _Job, port: int) -> None:
+def _is_ready(port: int, probe: list[str] | None) -> bool:
+    if probe:
+        return subprocess.run(probe, capture_output=True).returncode == 0
+    with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+        return True
+    return False
+
+
+def _await_readiness(server: _Job, port: int, probe: list[str] | None) -> None:
     while server.process.poll() is None:
-        with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+        if _is_ready(port, probe):
             return
         time.sleep(0.05)
     run = server.finish()
-    raise Failed(f"the server exited with {run.status} before it listened: {run.last_words}")
+    raise Failed(f"the server exited with {run.status} before it was ready: {run.last_words}")

@@ -2,8 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from .inputs import make_c, make_go, make_java, make_text, make_tree
+from .paths import find_program
+from .postgres import DEMOTE, make_cluster, stage_cluster
 
 # Replay may take this many times the recording's ceiling.
 REPLAY_ALLOWANCE = 1.2
@@ -14,12 +17,16 @@ ADDED_MEMORY_CEILING_MB = 100
 class Workload:
     name: str
     group: str
-    # Of recorded over native wall time. A workload without one runs only when asked for.
-    ceiling: float | None
+    # Of recorded over native wall time.
+    ceiling: float
     command: str
     # A server's client, whose time is what counts. The server is then stopped with SIGTERM.
     load: str = ""
+    # Succeeds once the server is ready for its load. Without it, an open port is the sign.
+    probe: str = ""
     prepare: Callable[[], None] | None = None
+    # Fills a server's folder before each run, given that and its port.
+    stage: Callable[[Path, int], None] | None = None
     # Whether most of the work is done by programs that the command starts.
     execs: bool = False
 
@@ -30,6 +37,12 @@ http {{ access_log off; keepalive_requests 1000000;
         server {{ listen 127.0.0.1:{port}; root {dir}; }} }}
 """
 NGINX_PAGE = "<p>hello</p>\n" * 80
+
+
+def stage_nginx(scratch: Path, port: int) -> None:
+    (scratch / "nginx.conf").write_text(NGINX_CONF.format(dir=scratch, port=port))
+    (scratch / "page").write_text(NGINX_PAGE)
+
 
 WORKLOADS = [
     Workload("gzip", "compute", 1.25, "gzip -6 -c text", prepare=make_text),
@@ -50,8 +63,8 @@ WORKLOADS = [
     ),
     Workload("pigz", "threads", 2.5, "pigz -9 -p2 -c text", prepare=make_text),
     Workload("go", "threads", 3.2, "./pipeline", prepare=make_go),
-    Workload("node", "jit", None, "node {src}/objects.js"),
-    Workload("java", "jit", None, "java -cp . Maps", prepare=make_java),
+    Workload("node", "jit", 3, "node {src}/objects.js"),
+    Workload("java", "jit", 3, "java -cp . Maps", prepare=make_java),
     Workload(
         "redis",
         "servers",
@@ -65,5 +78,17 @@ WORKLOADS = [
         1.35,
         "nginx -e stderr -c {dir}/nginx.conf",
         load="ab -q -k -n 80000 -c 20 http://127.0.0.1:{port}/page",
+        stage=stage_nginx,
+    ),
+    Workload(
+        "postgres",
+        "servers",
+        3,
+        f"{DEMOTE} {find_program('postgres') or 'postgres'} -D {{dir}}/data -h '' -k {{dir}}/data",
+        load="pgbench -h {dir}/data -U postgres -c 4 -t 2000",
+        probe="pg_isready -h {dir}/data -U postgres",
+        prepare=make_cluster,
+        stage=stage_cluster,
+        execs=bool(DEMOTE),
     ),
 ]
