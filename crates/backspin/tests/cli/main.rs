@@ -4,12 +4,19 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod build_tools;
 mod commands;
 mod damage;
+mod databases;
 mod divergence;
+mod editor;
+mod emulator;
 mod footprint;
 mod interruptions;
 mod ordinary_user;
 mod real_programs;
+mod runtimes;
+mod sanitizer;
+mod servers;
 mod signals;
 mod unrecordable;

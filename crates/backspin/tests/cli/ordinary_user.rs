@@ -1,37 +1,15 @@
 //! Recording needs no privilege, no tracer and no hardware counter.
 
-use rustix::process::geteuid;
-
 use crate::support::job::Outcome;
 use crate::support::sandbox::{BACKSPIN, Sandbox};
 
-/// Gives a sandbox to `nobody`, if the tests run as root, with a copy of `./backspin` to run.
-pub struct OrdinaryUser(Sandbox);
-
-impl OrdinaryUser {
-    pub fn new() -> Self {
-        let sandbox = Sandbox::new();
-        sandbox.install(BACKSPIN, "backspin");
-        if geteuid().is_root() {
-            sandbox.run(&["chown", "-R", "nobody", &sandbox.path("")]).expect_status(0);
-        }
-        Self(sandbox)
-    }
-
-    pub fn run(&self, command: &[&str]) -> Outcome {
-        let nobody = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"];
-        self.0.run(&[if geteuid().is_root() { &nobody[..] } else { &[] }, command].concat())
-    }
-}
-
 #[test]
 fn records_and_replays_without_privilege() {
-    let user = OrdinaryUser::new();
+    let sandbox = Sandbox::unprivileged();
     let script = "test $(id -u) != 0; date +%N | cat";
-    let recorded = user.run(&["./backspin", "record", "--", "sh", "-ec", script]).expect_status(0);
+    let recorded = sandbox.record(&["sh", "-ec", script]).expect_status(0);
     assert!(!recorded.stdout.is_empty(), "{recorded}");
-    user.run(&["./backspin", "replay"]).expect_same_as(&recorded);
-    user.run(&["./backspin", "verify"]).expect_status(0);
+    sandbox.expect_replay(&recorded);
 }
 
 /// Runs backspin under strace, and returns how it ended and the table of its tree's calls.

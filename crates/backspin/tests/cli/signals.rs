@@ -1,12 +1,10 @@
 //! Signals from outside: sent to `record`, sent to its group, or typed at a terminal.
 
-use std::fs::File;
-
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
-use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 
 use crate::support::job::{Job, process_field};
 use crate::support::sandbox::Sandbox;
+use crate::support::terminal;
 
 const FORWARDED: [(Signal, &str); 6] = [
     (Signal::TERM, "TERM"),
@@ -67,16 +65,8 @@ fn the_program_inherits_what_the_caller_ignores_and_blocks() {
 
 /// An interactive shell on a new terminal, recording `command` in the foreground.
 fn record_on_a_terminal(sandbox: &Sandbox, command: &str) -> Job {
-    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-    let master = openpt(flags).unwrap();
-    unlockpt(&master).unwrap();
-    let terminal = ioctl_tiocgptpeer(&master, flags).unwrap();
-    let words = ["setsid", "--ctty", "--wait", "bash", "--norc", "--noediting", "-i"];
-    let mut shell = sandbox.start_with(&words, |shell| {
-        shell.stdin(terminal.try_clone().unwrap()).stdout(terminal.try_clone().unwrap());
-        shell.stderr(terminal).env("HISTFILE", "").env("PS1", "status $?> ");
-    });
-    shell.attach(File::from(master));
+    let words = ["env", "HISTFILE=", "PS1=status $?> ", "bash", "--norc", "--noediting", "-i"];
+    let mut shell = terminal::start(sandbox, &words);
     shell.send(&format!("\"$BACKSPIN\" record -- {command}\n"));
     shell.wait_for("ready,");
     shell

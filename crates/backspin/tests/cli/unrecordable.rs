@@ -2,7 +2,6 @@
 
 use std::fs;
 
-use crate::ordinary_user::OrdinaryUser;
 use crate::support::job::Outcome;
 use crate::support::sandbox::Sandbox;
 
@@ -46,8 +45,8 @@ fn a_foreign_command_is_refused() {
 
 #[test]
 fn a_setuid_command_is_refused() {
-    let record = [&["./backspin", "record", "--"][..], &SETUID_COMMAND].concat();
-    expect_refusal(OrdinaryUser::new().run(&record), &[SETUID_COMMAND[0], "setuid|set-user"]);
+    let refused = Sandbox::unprivileged().record(&SETUID_COMMAND);
+    expect_refusal(refused, &[SETUID_COMMAND[0], "setuid|set-user"]);
 }
 
 #[test]
@@ -75,11 +74,11 @@ fn a_foreign_child_fails_as_it_does_natively() {
 
 #[test]
 fn a_setuid_child_runs_natively() {
-    let user = OrdinaryUser::new();
+    let user = Sandbox::unprivileged();
     let script = format!("{} | cat", SETUID_COMMAND.join(" "));
     let native = user.run(&["sh", "-c", &script]).expect_status(0);
-    let recorded = user.run(&["./backspin", "record", "--", "sh", "-c", &script]);
+    let recorded = user.record(&["sh", "-c", &script]);
     recorded.expect_same_as(&native).expect_message(&["setuid|set-user"]);
-    expect_listed_as_not_recorded(user.run(&["./backspin", "info"]), SETUID_COMMAND[0]);
-    user.run(&["./backspin", "replay"]).expect_same_as(&native);
+    expect_listed_as_not_recorded(user.backspin(&["info"]), SETUID_COMMAND[0]);
+    user.backspin(&["replay"]).expect_same_as(&native);
 }

@@ -3,3 +3,4 @@
 pub mod job;
 pub mod program;
 pub mod sandbox;
+pub mod terminal;

@@ -2,11 +2,12 @@
 
 use std::cell::Cell;
 use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
+use rustix::process::geteuid;
 use tempfile::TempDir;
 
 use super::job::{Job, Outcome};
@@ -18,12 +19,17 @@ pub const BACKSPIN: &str = env!("CARGO_BIN_EXE_backspin");
 /// Finds Debian's programs, and no version manager's.
 const PATH: &str = "/usr/bin:/bin:/usr/sbin:/sbin";
 
+const AS_NOBODY: &[&str] = &["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"];
+
 static KEEPER: LazyLock<PathBuf> = LazyLock::new(|| Program::fixture("keeper").build("pie"));
 
 /// If `BACKSPIN_TEST_KEEP` is set, its folder outlives it.
 pub struct Sandbox {
     folder: TempDir,
     jobs: Cell<u32>,
+    backspin: String,
+    /// Goes before every command.
+    prefix: &'static [&'static str],
 }
 
 impl Sandbox {
@@ -38,8 +44,21 @@ impl Sandbox {
         if keep {
             eprintln!("keeping {}", folder.path().display());
         }
-        let sandbox = Self { folder, jobs: Cell::new(0) };
+        let sandbox = Self { folder, jobs: Cell::new(0), backspin: BACKSPIN.into(), prefix: &[] };
         fs::create_dir(sandbox.work()).unwrap();
+        sandbox
+    }
+
+    /// Runs its commands as `nobody`, if the tests run as root.
+    pub fn unprivileged() -> Self {
+        let mut sandbox = Self::new();
+        if geteuid().is_root() {
+            // The build folder may be closed to other users.
+            sandbox.backspin = sandbox.path("backspin");
+            sandbox.install(BACKSPIN, &sandbox.backspin);
+            sandbox.run(&["chown", "-R", "nobody", &sandbox.path("")]).expect_status(0);
+            sandbox.prefix = AS_NOBODY;
+        }
         sandbox
     }
 
@@ -55,8 +74,10 @@ impl Sandbox {
 
     /// Deletes the working folder, and makes an empty one.
     pub fn clear_work(&self) {
+        let owner = fs::metadata(self.work()).unwrap().uid();
         fs::remove_dir_all(self.work()).unwrap();
         fs::create_dir(self.work()).unwrap();
+        chown(self.work(), Some(owner), None).unwrap();
     }
 
     /// Copies an executable to the working folder.
@@ -75,9 +96,9 @@ impl Sandbox {
     pub fn start_with(&self, words: &[&str], adjust: impl FnOnce(&mut Command)) -> Job {
         let pid_file = self.path(&format!("job-{}.pid", self.jobs.replace(self.jobs.get() + 1)));
         let mut keeper = Command::new(&*KEEPER);
-        keeper.arg(&pid_file).args(words).current_dir(self.work());
+        keeper.arg(&pid_file).args(self.prefix).args(words).current_dir(self.work());
         keeper.env_clear().env("PATH", PATH).env("HOME", self.work()).env("TMPDIR", self.work());
-        keeper.env("BACKSPIN_HOME", self.path("recordings")).env("BACKSPIN", BACKSPIN);
+        keeper.env("BACKSPIN_HOME", self.path("recordings")).env("BACKSPIN", &self.backspin);
         keeper.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         adjust(&mut keeper);
         Job::start(format!("`{}`", words.join(" ")), keeper, pid_file.into())
@@ -94,11 +115,11 @@ impl Sandbox {
 
     #[track_caller]
     pub fn backspin(&self, args: &[&str]) -> Outcome {
-        self.run(&[&[BACKSPIN], args].concat())
+        self.run(&[&[self.backspin.as_str()], args].concat())
     }
 
     pub fn start_recording(&self, command: &[&str]) -> Job {
-        self.start(&[&[BACKSPIN, "record", "--"], command].concat())
+        self.start(&[&[self.backspin.as_str(), "record", "--"], command].concat())
     }
 
     #[track_caller]
@@ -116,4 +137,23 @@ impl Sandbox {
         let empty = fs::read_dir(self.work()).unwrap().next().is_none();
         assert!(empty, "replay made files or folders: {:?}", files_under(&self.work()));
     }
+
+    /// Runs a command natively, recorded and replayed, in a folder that the shell script `set_up`
+    /// fills, and compares.
+    #[track_caller]
+    pub fn expect_as_natively(&self, set_up: &str, command: &[&str]) -> Outcome {
+        self.run(&["sh", "-ec", set_up]).expect_status(0);
+        let native = self.run(command).expect_status(0);
+        assert!(!native.stdout.is_empty(), "{native}");
+        self.clear_work();
+        self.run(&["sh", "-ec", set_up]).expect_status(0);
+        let recorded = self.record(command).expect_same_as(&native);
+        self.expect_replay(&recorded);
+        recorded
+    }
+}
+
+/// The absolute path of something under `tests/inputs`, which other people's programs read.
+pub fn input(name: &str) -> String {
+    format!("{}/../../tests/inputs/{name}", env!("CARGO_MANIFEST_DIR"))
 }
