@@ -27,7 +27,7 @@ def make_cluster() -> None:
         run("initdb", "--no-sync", "--auth=trust", "--username=postgres", "data")
         run("pg_ctl", "start", "-D", "data", "-o", f"-h '' -k {folder}")
         try:
-            run("pgbench", "-iq", f"--scale={SCALE}", "-h", folder, "-U", "postgres")
+            run("pgbench", "-iq", f"--scale={SCALE}", "-h", folder, "-U", "postgres", "postgres")
         finally:
             run("pg_ctl", "stop", "-D", "data")
         shutil.copytree(Path(folder, "data"), TEMPLATE, dirs_exist_ok=True)

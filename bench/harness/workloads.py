@@ -85,7 +85,7 @@ WORKLOADS = [
         "servers",
         3,
         f"{DEMOTE} {find_program('postgres') or 'postgres'} -D {{dir}}/data -h '' -k {{dir}}/data",
-        load="pgbench -h {dir}/data -U postgres -c 4 -t 2000",
+        load="pgbench -h {dir}/data -U postgres -c 4 -t 2000 postgres",
         probe="pg_isready -h {dir}/data -U postgres",
         prepare=make_cluster,
         stage=stage_cluster,
