@@ -9,32 +9,17 @@ use translate::MAX_INSTRUCTION;
 /// The most code that one block is made from.
 pub const MAX_FETCH: usize = 768;
 
-/// Code at an address.
-pub struct Fetched<'a> {
-    pub bytes: &'a [u8],
-    /// Whether any of it can change with no system call.
-    pub volatile: bool,
-}
-
 /// The executable bytes from `rip` on, up to the last instruction that can start in its page.
-pub fn fetch<'a>(regions: &Regions, rip: u64, buffer: &'a mut [u8]) -> Fetched<'a> {
+pub fn fetch<'a>(regions: &Regions, rip: u64, buffer: &'a mut [u8]) -> &'a [u8] {
     let executable = |address| regions.at(address).filter(|(_, region)| region.is_executable());
-    let Some((region_end, region)) = executable(rip) else {
-        return Fetched { bytes: &[], volatile: false };
-    };
-    let mut volatile = region.is_volatile();
+    let Some((region_end, _)) = executable(rip) else { return &[] };
     let mut end = page_down(rip) + PAGE + MAX_INSTRUCTION as u64;
-    if region_end < end {
-        // Stable code goes on into volatile code only as far as its first instruction needs.
-        match executable(region_end) {
-            Some((_, next)) if volatile || !next.is_volatile() => {}
-            Some(_) if region_end - rip < MAX_INSTRUCTION as u64 => volatile = true,
-            _ => end = region_end,
-        }
+    if region_end < end && executable(region_end).is_none() {
+        end = region_end;
     }
     let wanted = buffer.len().min(index(end - rip));
-    let length = memory::read(rip, &mut buffer[..wanted]);
-    Fetched { bytes: &buffer[..length], volatile }
+    let length = memory::read_seen(rip, &mut buffer[..wanted]);
+    &buffer[..length]
 }
 
 /// The fault of executing `address`, which [`fetch`] stopped short of.

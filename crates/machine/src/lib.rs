@@ -20,6 +20,7 @@ mod machine;
 mod regions;
 mod registers;
 mod saved_state;
+mod shared;
 mod stop;
 
 pub use budget::Budget;

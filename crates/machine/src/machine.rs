@@ -2,20 +2,24 @@
 
 use crate::Register::{FsBase, GsBase, R11, Rax, Rcx, Rdx, Rip, Rsp};
 use crate::budget::{Allowance, Budget};
-use crate::cache::{Cache, Code, Limits};
+use crate::cache::{Cache, Code, Limits, MAX_SOURCE};
 use crate::host::gate::{self, Exit};
-use crate::host::memory;
 use crate::host::vectors::Features;
+use crate::host::{memory, veil};
 use crate::layout::{CACHE, is_canonical};
+use crate::shared::Mirrors;
 use crate::{Fault, Region, Regions, Registers, Stop, saved_state};
 use core::ops::Range;
-use linux_raw_sys::general::{ILL_ILLOPN, SI_KERNEL, SIGBUS, SIGILL, SIGSEGV, SIGTRAP, TRAP_BRKPT};
+use linux_raw_sys::general::{
+    ILL_ILLOPN, SEGV_ACCERR, SI_KERNEL, SIGBUS, SIGILL, SIGSEGV, SIGTRAP, TRAP_BRKPT,
+};
 use translate::{Entry, MAX_INSTRUCTION, Mode, StateAccess, Target, Trap, slots};
 
 /// One guest address space.
 pub struct Machine {
-    cache: Cache,
-    regions: Regions,
+    pub(crate) cache: Cache,
+    pub(crate) regions: Regions,
+    pub(crate) mirrors: Mirrors,
     ticks: u64,
 }
 
@@ -23,7 +27,12 @@ impl Machine {
     /// Claims the machine's addresses. Before it runs, faults must be handled as
     /// [`crate::host::signals`] says.
     pub fn new(limits: Limits) -> rustix::io::Result<Self> {
-        Ok(Self { cache: Cache::new(limits)?, regions: Regions::default(), ticks: 0 })
+        Ok(Self {
+            cache: Cache::new(limits)?,
+            regions: Regions::default(),
+            mirrors: Mirrors::default(),
+            ticks: 0,
+        })
     }
 
     /// The ticks of all threads so far.
@@ -44,6 +53,8 @@ impl Machine {
     /// Learns that `range` has been mapped anew as `region`, or unmapped.
     pub fn set_region(&mut self, range: Range<u64>, region: Option<Region>) {
         self.contents_changed(&range);
+        veil::forget_guards(range.clone());
+        self.mirrors.remove(range.clone(), false);
         self.regions.set(range, region);
     }
 
@@ -51,7 +62,9 @@ impl Machine {
     pub fn set_protection(&mut self, range: Range<u64>, protection: u8) {
         if self.regions.within(range.clone()).any(|(_, region)| region.protection != protection) {
             self.contents_changed(&range);
+            self.mirrors.reprotected(range.clone());
         }
+        veil::forget_guards(range.clone());
         self.regions.update(range, |region| Region { protection, ..region });
     }
 
@@ -67,10 +80,9 @@ impl Machine {
         self.set_region(to, region);
     }
 
-    /// Learns that `range` has changed, though the guest may not write to it.
+    /// Learns that `range` has changed, and not by a store.
     pub fn contents_changed(&mut self, range: &Range<u64>) {
-        let has_code = |(_, region): (_, Region)| region.is_executable() && !region.is_volatile();
-        if self.regions.within(range.clone()).any(has_code) {
+        if self.regions.within(range.clone()).any(|(_, region)| region.is_executable()) {
             self.cache.invalidate(range);
         }
     }
@@ -81,9 +93,10 @@ impl Machine {
         let mut allowance = Allowance::new(budget);
         loop {
             let before = self.ticks;
+            self.notice_writes();
             let stop = match self.cache.resume(&self.regions, registers[Rip]) {
                 Ok(code) => self.cross(registers, code, allowance.share()),
-                Err(fault) => return Stop::Fault(fault),
+                Err(stop) => return stop,
             };
             allowance.spend(self.ticks - before);
             match stop {
@@ -100,20 +113,20 @@ impl Machine {
     /// Runs one instruction of a thread, and counts its tick if it has one.
     pub fn step(&mut self, registers: &mut Registers) -> Stop {
         self.single(registers, Mode::Step)
-            .and_then(|stop| self.settle(registers, stop))
-            .unwrap_or(Stop::Stepped)
+    }
+
+    /// Runs a thread for one instruction or more, but not past `rip`, a taken branch or a trap.
+    pub fn step_towards(&mut self, registers: &mut Registers, rip: u64) -> Stop {
+        // Such code can't change what follows it.
+        let is_fixed =
+            |address| self.regions.at(address).is_some_and(|(_, region)| !region.is_writable());
+        let may_run = is_fixed(registers[Rip]) && is_fixed(registers[Rip] + MAX_SOURCE as u64);
+        self.single(registers, if may_run { Mode::Until(rip) } else { Mode::Step })
     }
 
     /// Runs on this CPU the opaque instruction at which a thread has stopped.
     pub fn run_opaque(&mut self, registers: &mut Registers) -> Stop {
         self.single(registers, Mode::Native)
-            .and_then(|stop| self.settle(registers, stop))
-            .unwrap_or(Stop::Stepped)
-    }
-
-    /// The count that is left, if a thread stands in a repeated string instruction.
-    pub fn repeats(&self, registers: &Registers) -> Option<u64> {
-        translate::is_repeated(&instruction(registers)).then(|| registers[Rcx])
     }
 
     /// Runs the repeated string instruction at which a thread stands until `left` of its count is
@@ -138,14 +151,31 @@ impl Machine {
         )
     }
 
-    fn single(&mut self, registers: &mut Registers, mode: Mode) -> Option<Raw> {
+    /// Suspends the code that is no longer guarded.
+    #[inline]
+    fn notice_writes(&mut self) {
+        while let Some(page) = veil::take_unguarded() {
+            self.cache.unguarded(page, self.ticks);
+        }
+    }
+
+    fn single(&mut self, registers: &mut Registers, mode: Mode) -> Stop {
         match self.cache.single(&self.regions, registers[Rip], mode) {
-            Ok((host, mark)) => {
-                let stop = self.cross(registers, Code { host, joinable: false }, 1);
-                self.cache.release(mark);
-                stop
+            Ok(host) => match self.run_block(registers, host) {
+                Some(stop) => stop,
+                None => self.single(registers, mode),
+            },
+            Err(stop) => stop,
+        }
+    }
+
+    /// Runs the one block at `host`. `None` if it met a guard, and must go on from where it stands.
+    pub(crate) fn run_block(&mut self, registers: &mut Registers, host: u64) -> Option<Stop> {
+        match self.cross(registers, Code { host, joinable: false }, 1) {
+            Some(Raw::Unguarded) => None,
+            stop => {
+                Some(stop.and_then(|stop| self.settle(registers, stop)).unwrap_or(Stop::Stepped))
             }
-            Err(fault) => Some(Raw::Stop(Stop::Fault(fault))),
         }
     }
 
@@ -170,7 +200,7 @@ impl Machine {
                         self.ticks += u64::from(ticks);
                         if code.joinable {
                             let entry = if ticks { Entry::Tick } else { Entry::Plain };
-                            self.cache.join(&self.regions, exit, entry);
+                            self.cache.join(&self.regions, stub, entry);
                         }
                         if !ticks {
                             return None;
@@ -193,7 +223,20 @@ impl Machine {
                     }
                 }
             }
-            Exit::Fault => return Some(Raw::Stop(self.recover(registers).into())),
+            Exit::Fault => return Some(self.recover(registers)),
+            Exit::Detoured => {
+                let host = self.last_transfer();
+                self.rewind(registers, host);
+                return Some(Raw::Stop(Stop::Shared));
+            }
+            Exit::Unpublished => {
+                // The shadow has the store, so as far as a replay goes the instruction is done.
+                let host = self.last_transfer();
+                let located = self.cache.locate(host);
+                registers[Rip] = located.guest + u64::from(located.site.guest);
+                let address = veil::guest_address(*self.cache.arena.slot(slots::ADDRESS));
+                return Some(Raw::Stop(Fault::bus_error(address).into()));
+            }
         }
         Some(Raw::Ticked)
     }
@@ -201,26 +244,45 @@ impl Machine {
     /// The CPU doesn't go to what is no address, as from a smashed stack: the transfer faults.
     #[cold]
     fn undo_transfer(&mut self, registers: &mut Registers) -> Fault {
-        let low_half = *self.cache.arena.half_slot(slots::TRANSFER);
-        registers[Rip] = self.cache.locate(CACHE.start >> 32 << 32 | u64::from(low_half)).0;
+        let host = self.last_transfer();
+        registers[Rip] = self.cache.locate(host).guest;
         let change = translate::stack_change(&instruction(registers));
         registers[Rsp] = registers[Rsp].wrapping_add_signed(-change);
         Fault::general_protection()
     }
 
-    /// Makes the fault by which the cache was left, and `registers`, those of the guest.
-    #[cold]
-    fn recover(&mut self, registers: &mut Registers) -> Fault {
-        let (host, mut fault) = gate::fault(&mut self.cache.arena);
-        let (rip, scratch) = self.cache.locate(host);
-        registers[Rip] = rip;
-        if let Some(scratch) = scratch {
+    /// The host address of the latest indirect transfer, or call of a routine that left the cache.
+    fn last_transfer(&mut self) -> u64 {
+        CACHE.start >> 32 << 32 | u64::from(*self.cache.arena.half_slot(slots::TRANSFER))
+    }
+
+    /// Makes `registers` the guest's, before the instruction whose code holds `host`.
+    fn rewind(&mut self, registers: &mut Registers, host: u64) {
+        let located = self.cache.locate(host);
+        registers[Rip] = located.guest;
+        if let Some(scratch) = located.site.scratch {
             registers.values[usize::from(scratch)] = *self.cache.arena.slot(slots::SCRATCH);
         }
-        if !matches!(fault.info.signal(), SIGSEGV | SIGBUS) {
-            fault.info.set_address(rip);
+    }
+
+    /// Finds out whether the fault by which the cache was left is the guest's, or came of a veil.
+    #[cold]
+    fn recover(&mut self, registers: &mut Registers) -> Raw {
+        let (host, mut fault) = gate::fault(&mut self.cache.arena);
+        self.rewind(registers, host);
+        let address = fault.info.address();
+        if fault.info.signal() == SIGSEGV && fault.info.code().cast_unsigned() == SEGV_ACCERR {
+            if veil::unguard(address..address + 1) {
+                return Raw::Unguarded;
+            }
+            if self.claim_fault(registers[Rip], &fault) {
+                return Raw::Stop(Stop::Shared);
+            }
         }
-        fault
+        if !matches!(fault.info.signal(), SIGSEGV | SIGBUS) {
+            fault.info.set_address(registers[Rip]);
+        }
+        Raw::Stop(fault.into())
     }
 
     /// Does what a trap needs of the machine, and says why the world is needed, if it is.
@@ -228,7 +290,7 @@ impl Machine {
     fn settle(&mut self, registers: &mut Registers, stop: Raw) -> Option<Stop> {
         let (trap, length) = match stop {
             Raw::Stop(stop) => return Some(stop),
-            Raw::Ticked => return None,
+            Raw::Ticked | Raw::Unguarded => return None,
             Raw::Trap(trap, length) => (trap, length),
         };
         let (rip, next) = (registers[Rip], registers[Rip] + u64::from(length));
@@ -278,13 +340,26 @@ impl Machine {
 enum Raw {
     /// A tick has just been counted.
     Ticked,
+    /// A store met a guard, which has been lifted.
+    Unguarded,
     Stop(Stop),
     Trap(Trap, u8),
 }
 
+impl Registers {
+    /// The count that is left, if the thread stands in a repeated string instruction.
+    pub fn repeats(&self) -> Option<u64> {
+        translate::is_repeated(&instruction(self)).then(|| self[Rcx])
+    }
+}
+
 /// The bytes at which a thread stands, padded with zeros.
-fn instruction(registers: &Registers) -> [u8; MAX_INSTRUCTION] {
+pub(crate) fn instruction(registers: &Registers) -> [u8; MAX_INSTRUCTION] {
+    instruction_at(registers[Rip])
+}
+
+pub(crate) fn instruction_at(rip: u64) -> [u8; MAX_INSTRUCTION] {
     let mut bytes = [0; MAX_INSTRUCTION];
-    memory::read(registers[Rip], &mut bytes);
+    memory::read_seen(rip, &mut bytes);
     bytes
 }

@@ -38,9 +38,9 @@ impl Region {
         u32::from(self.protection) & PROT_EXEC != 0
     }
 
-    /// Whether its bytes can change with no system call.
-    pub fn is_volatile(self) -> bool {
-        u32::from(self.protection) & PROT_WRITE != 0 || self.backing == Backing::Shared
+    /// Whether the guest may write to it.
+    pub fn is_writable(self) -> bool {
+        u32::from(self.protection) & PROT_WRITE != 0
     }
 }
 

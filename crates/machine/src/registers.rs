@@ -55,13 +55,23 @@ impl Registers {
     /// ones. So is r11, to which `syscall` copies them.
     #[inline]
     pub fn check(&self) -> u32 {
+        let add = |sum: [u64; 2], xmm: &[u64; 2]| [0, 1].map(|i| sum[i].wrapping_add(xmm[i]));
+        self.check_with(self.xmm.iter().fold([0; 2], add))
+    }
+
+    /// The same with sums of 0, for where a gather may have loaded some of its elements.
+    pub fn general_check(&self) -> u32 {
+        self.check_with([0; 2])
+    }
+
+    #[inline]
+    fn check_with(&self, sums: [u64; 2]) -> u32 {
         let mut words = [[0; 8]; 18];
         for (word, value) in words.iter_mut().zip(self.general()) {
             *word = value.to_le_bytes();
         }
         words[Register::R11 as usize] = self[Register::Rip].to_le_bytes();
-        let add = |sum: [u64; 2], xmm: &[u64; 2]| [0, 1].map(|i| sum[i].wrapping_add(xmm[i]));
-        [words[16], words[17]] = self.xmm.iter().fold([0; 2], add).map(u64::to_le_bytes);
+        [words[16], words[17]] = sums.map(u64::to_le_bytes);
         (xxh3_64(words.as_flattened()) & 0xffff_ffff) as u32
     }
 }

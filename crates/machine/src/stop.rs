@@ -2,7 +2,7 @@
 
 use alloc::boxed::Box;
 use linux::signal::{Info, Trap};
-use linux_raw_sys::general::{SI_KERNEL, SIGSEGV};
+use linux_raw_sys::general::{BUS_ADRERR, SI_KERNEL, SIGBUS, SIGSEGV};
 use translate::Opaque;
 
 /// Why a thread stopped. Unless it says otherwise, the instruction at rip has not begun.
@@ -20,6 +20,8 @@ pub enum Stop {
     Opaque(Opaque, u8),
     /// It is at an instruction that would leave 64-bit mode or its system calls.
     Foreign,
+    /// It needs mirrored memory that may have changed: see [`crate::Machine::access_shared`].
+    Shared,
     /// It faulted, and its registers are those that the CPU would have shown.
     Fault(Box<Fault>),
 }
@@ -38,6 +40,13 @@ impl Fault {
     pub fn new(signal: u32, code: u32, address: u64, number: u64) -> Self {
         let info = Info::fault(signal, code.cast_signed(), address);
         Self { info, trap: Trap { number, ..Trap::default() } }
+    }
+
+    /// An access to a page that its file doesn't have.
+    pub fn bus_error(address: u64) -> Self {
+        let mut fault = Self::new(SIGBUS, BUS_ADRERR, address, 14);
+        (fault.trap.error, fault.trap.cr2) = (4, address);
+        fault
     }
 
     /// A general protection fault.

@@ -56,6 +56,8 @@ pub enum Kind {
     Switch(Place),
     /// The thread ran to this place, where a signal reached it.
     Signal(Place, Signal),
+    /// The thread ran to this place, where it found that others had changed shared memory.
+    Shared(Place),
 }
 
 /// A system call as it was made. Replay ignores it; it is there to be shown.

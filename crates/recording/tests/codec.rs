@@ -44,6 +44,7 @@ fn each_kind_of_entry_has_its_specified_bytes() {
         (event(Kind::Return(call, 64)), "04 00 ac02 00 00 01020304 01 02 02 01 8001"),
         (event(Kind::Instruction(Opaque::Rdtscp)), "05 00 ac02 00 00 01020304 02"),
         (
+            event(Kind::Shared(place)),
             event(Kind::Switch(Place { repeats: Some(9), ..place })),
             "06 00 ac02 00 00 01020304 8001 01 09",
         ),

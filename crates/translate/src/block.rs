@@ -17,7 +17,7 @@ pub enum Entry {
 }
 
 /// How much to translate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Mode {
     /// Straight on through branches and calls, up to this many instructions.
     Trace(usize),
@@ -28,9 +28,14 @@ pub enum Mode {
     Step,
     /// One instruction, which runs natively even if it would be a [`Trap`].
     Native,
+    /// One instruction that has an [`crate::Operand`], for which it uses the address in
+    /// [`crate::slots::ADDRESS`].
+    Diverted,
+    /// Straight on, until the instruction at this address is next.
+    Until(u64),
 }
 
-/// One bit for each address of a page at which an instruction has been translated.
+/// A set of instructions in one page, by their addresses.
 #[derive(Clone, Debug)]
 pub struct Starts([u64; 64]);
 
@@ -62,6 +67,8 @@ pub struct Request<'a> {
     pub mode: Mode,
     /// What exists already in this page, so that little of it is translated again.
     pub translated: &'a Starts,
+    /// The instructions of this page that have reached shared memory.
+    pub diverted: &'a Starts,
     /// Where the code will be put.
     pub host: u64,
     /// Where the literals will be put, within 2 GB of the code.
@@ -81,6 +88,8 @@ pub struct Block {
     pub sites: Vec<Site>,
     /// The jumps that the caller must aim before the code runs.
     pub links: Vec<Link>,
+    /// How many of the guest's bytes it depends on.
+    pub extent: usize,
     /// Whether it has an AVX-512 instruction, though CPUID denies them.
     pub wide_vectors: bool,
 }

@@ -5,25 +5,27 @@ use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKi
 /// How many instructions are looked at. The first few decide nearly every case.
 const LOOKAHEAD: usize = 12;
 
-/// Whether the code in `bytes` sets all six status flags before anything can see them. A fault
+/// Within how many of `bytes` all six status flags are set, if nothing can see them before. A fault
 /// would show them to its handler, so no instruction on the way may touch memory.
-pub fn are_dead(bytes: &[u8]) -> bool {
+pub fn dead_within(bytes: &[u8]) -> Option<usize> {
     let mut decoder = Decoder::new(64, bytes, DecoderOptions::NONE);
     for instruction in decoder.iter().take(LOOKAHEAD) {
         if instruction.flow_control() != FlowControl::Next || touches_memory(&instruction) {
-            return false;
+            return None;
         }
         use Mnemonic as M;
         match instruction.mnemonic() {
             // The manuals leave AF undefined after the logical four; Intel and AMD both clear it.
-            M::Add | M::Sub | M::Cmp | M::Neg | M::And | M::Or | M::Xor | M::Test => return true,
+            M::Add | M::Sub | M::Cmp | M::Neg | M::And | M::Or | M::Xor | M::Test => {
+                return usize::try_from(instruction.next_ip()).ok();
+            }
             M::Mov if instruction.op0_register().is_gpr() && !names_special(&instruction) => {}
             M::Lea | M::Movzx | M::Movsx | M::Movsxd | M::Cdqe | M::Not | M::Nop | M::Endbr64 => {}
             M::Inc | M::Dec | M::Shl | M::Shr | M::Sar | M::Rol | M::Ror | M::Imul => {}
-            _ => return false,
+            _ => return None,
         }
     }
-    false
+    None
 }
 
 /// Whether it may read or write memory, the stack included.

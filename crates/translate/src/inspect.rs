@@ -28,3 +28,34 @@ pub fn memory_address(bytes: &[u8], rip: u64, general: &[u64; 16], bases: [u64; 
 pub fn stack_change(bytes: &[u8]) -> i64 {
     Decoder::new(64, bytes, DecoderOptions::NONE).decode().stack_pointer_increment().into()
 }
+
+/// Whether `bytes` begin with an instruction that is atomic if it touches memory.
+pub fn is_atomic(bytes: &[u8]) -> bool {
+    crate::divert::is_atomic(&Decoder::new(64, bytes, DecoderOptions::NONE).decode())
+}
+
+/// A repeated string instruction that only writes to where rdi points, and the size of its elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bulk {
+    /// `rep movs`.
+    Copy(u64),
+    /// `rep stos`.
+    Fill(u64),
+}
+
+/// Which of those `bytes` begin with, in its usual form, and its length.
+pub fn bulk(bytes: &[u8]) -> Option<(Bulk, u64)> {
+    let instruction = Decoder::new(64, bytes, DecoderOptions::NONE).decode();
+    let is_usual = instruction.has_rep_prefix()
+        && instruction.op0_kind() == OpKind::MemoryESRDI
+        && instruction.segment_prefix() == Register::None;
+    let size = instruction.memory_size().size() as u64;
+    let bulk = match instruction.op1_kind() {
+        OpKind::MemorySegRSI => Bulk::Copy(size),
+        OpKind::Register if instruction.op1_register().full_register() == Register::RAX => {
+            Bulk::Fill(size)
+        }
+        _ => return None,
+    };
+    is_usual.then_some((bulk, instruction.len() as u64))
+}

@@ -11,17 +11,17 @@ const FS: u8 = 0x64;
 const GS: u8 = 0x65;
 
 /// The prefixes of an instruction, as far as they bear on its memory operand.
-struct Prefixes {
+pub struct Prefixes {
     /// Where the opcode or the vector prefix begins.
-    end: usize,
+    pub end: usize,
     /// The bit that extends the index register.
     x: bool,
     /// The bit that extends the base register.
-    b: bool,
+    pub b: bool,
 }
 
 impl Prefixes {
-    fn of(bytes: &[u8]) -> Self {
+    pub fn of(bytes: &[u8]) -> Self {
         let mut rex = 0;
         let mut end = 0;
         loop {
@@ -83,7 +83,7 @@ pub fn relocate(
 
 /// A register that `instruction` doesn't use. It names two at most, and none that has a ModRM
 /// memory operand implies one of these.
-fn unused_base(instruction: &Instruction, extended: bool) -> u8 {
+pub fn unused_base(instruction: &Instruction, extended: bool) -> u8 {
     let is_named = |base| {
         (0..instruction.op_count())
             .filter(|&operand| instruction.op_kind(operand) == OpKind::Register)
@@ -94,7 +94,7 @@ fn unused_base(instruction: &Instruction, extended: bool) -> u8 {
     candidates.into_iter().find(|&base| !is_named(base)).expect("three are never all named")
 }
 
-fn number(register: Register) -> u8 {
+pub fn number(register: Register) -> u8 {
     register.full_register().number().to_le_bytes()[0]
 }
 

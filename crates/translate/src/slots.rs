@@ -23,8 +23,18 @@ pub const TRANSFER: u32 = RCX + 16;
 pub const EXIT: u32 = RCX + 24;
 /// The address of the machine's code that exits go to.
 pub const LEAVE: u32 = RCX + 32;
-/// From here to the table, the machine keeps words of its own.
+/// The address of a diverted operand.
+pub const ADDRESS: u32 = RCX + 40;
+/// The guest's rsp, while one of the machine's routines runs.
+pub const RSP: u32 = RCX + 48;
+/// From here to the routines, the machine keeps words of its own.
 pub const MACHINE: u32 = RCX + 64;
+/// The addresses of the machine's routines for diverted operands: 6 sizes for each of 5 jobs.
+pub const ROUTINES: u32 = START + 0xc00;
+/// The job that follows a write. The others are numbered as [`crate::Access`] is, and come first.
+pub const PUBLISH: u32 = 4;
+/// The top of the routines' stack.
+pub const STACK: u32 = COUNTERS;
 
 /// For each value of a target's low 16 bits, the first landing to try.
 pub const TABLE: u32 = START + 0x1000;
@@ -35,4 +45,9 @@ pub const TABLE_ENTRIES: u32 = 1 << 16;
 pub fn counter(rip: u64) -> u32 {
     let scrambled = ((rip % crate::PAGE) as u32).wrapping_mul(0x9e37_79b9);
     COUNTERS + 4 * (scrambled >> (u32::BITS - COUNTER_COUNT.ilog2()))
+}
+
+/// The slot of the routine that does `job` for an operand of `size` bytes.
+pub fn routine(job: u32, size: u8) -> u32 {
+    ROUTINES + 8 * (6 * job + size.ilog2())
 }

@@ -6,8 +6,9 @@
 
 use crate::block::{Block, Entry, Mode, Request, Site, Target};
 use crate::classify::{Class, Trap, classify};
+use crate::divert::{self, Operand};
 use crate::emit::{Emitter, R11};
-use crate::{PAGE, flags, operand, slots};
+use crate::{MAX_INSTRUCTION, PAGE, flags, operand, slots};
 use iced_x86::{Decoder, DecoderError, DecoderOptions, EncodingKind, Instruction};
 
 /// No block's code is longer than this.
@@ -41,7 +42,7 @@ pub fn translate(request: &Request, block: &mut Block) -> Result<(), Incomplete>
     block.literals.clear();
     block.sites.clear();
     block.links.clear();
-    block.wide_vectors = false;
+    (block.extent, block.wide_vectors) = (0, false);
     let mut translator = Translator {
         request,
         decoder: Decoder::with_ip(64, request.bytes, request.address, DecoderOptions::NONE),
@@ -84,6 +85,7 @@ impl Translator<'_> {
             }
             let next = self.body(&mut site);
             let rip = self.instruction.next_ip();
+            let end = self.decoder.position();
             let goes_on = self.goes_on(next, rip) && self.decode();
             if !goes_on && next == Next::Instruction {
                 self.out.jump(rip, Target::Plain);
@@ -91,10 +93,14 @@ impl Translator<'_> {
             site.host = short(self.out.here() - start);
             self.out.block.sites.push(site);
             if !goes_on {
-                return;
+                return self.depend_on(end);
             }
             entry = if next == Next::Return { Entry::Landing } else { Entry::Plain };
         }
+    }
+
+    fn depend_on(&mut self, bytes: usize) {
+        self.out.block.extent = self.out.block.extent.max(bytes.min(self.request.bytes.len()));
     }
 
     /// Whether the instruction at `rip` belongs in this block too.
@@ -119,7 +125,8 @@ impl Translator<'_> {
             Mode::Volatile => {
                 next == Next::Instruction && !flags::touches_memory(&self.instruction)
             }
-            Mode::Step | Mode::Native => false,
+            Mode::Until(end) => next == Next::Instruction && rip < end,
+            Mode::Step | Mode::Native | Mode::Diverted => false,
         }
     }
 
@@ -129,8 +136,13 @@ impl Translator<'_> {
         match entry {
             Entry::Plain => {}
             Entry::Landing => self.out.landing(rip),
-            Entry::Tick if flags::are_dead(self.request.bytes) => self.out.tick(rip),
-            Entry::Tick => return self.out.careful_tick(rip),
+            Entry::Tick => {
+                let Some(looked_at) = flags::dead_within(self.request.bytes) else {
+                    return self.out.careful_tick(rip);
+                };
+                self.depend_on(looked_at);
+                self.out.tick(rip);
+            }
         }
         0
     }
@@ -148,7 +160,13 @@ impl Translator<'_> {
         match class {
             Class::Plain => {
                 out.block.wide_vectors |= instruction.encoding() == EncodingKind::EVEX;
-                if instruction.is_ip_rel_memory_operand() {
+                if self.request.mode == Mode::Diverted {
+                    site.scratch = Some(divert::bare(out, instruction, bytes));
+                } else if self.request.diverted.contains(instruction.ip())
+                    && let Some(operand) = Operand::of(instruction)
+                {
+                    site.scratch = Some(divert::guarded(out, instruction, bytes, &operand));
+                } else if instruction.is_ip_rel_memory_operand() {
                     let at = self.decoder.get_constant_offsets(instruction).displacement_offset();
                     site.scratch = operand::relocate(out, instruction, bytes, at);
                 } else {
@@ -189,6 +207,10 @@ impl Translator<'_> {
             }
             Class::Trap(trap) => {
                 out.jump(instruction.ip(), Target::Trap(trap, site.guest));
+                if trap == Trap::Invalid {
+                    // It may be so because of the bytes after it.
+                    self.depend_on(end - bytes.len() + MAX_INSTRUCTION);
+                }
                 match trap {
                     Trap::Breakpoint | Trap::Debug | Trap::Invalid | Trap::Foreign => Next::Nothing,
                     _ => Next::Resumption,

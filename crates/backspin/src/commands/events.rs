@@ -124,6 +124,7 @@ impl Line {
             Kind::Enter(call) => self.call(&call, None),
             Kind::Return(call, result) => format!("<resumed> {}", self.call(&call, Some(result))),
             Kind::Instruction(instruction) => format!("--- {} ---", mnemonic(instruction)),
+            Kind::Shared(place) => format!("--- shared memory had changed at {:#x} ---", place.rip),
             Kind::Switch(place) => format!("--- switched out at {:#x} ---", place.rip),
             Kind::Signal(place, signal) => format!(
                 "--- {} {{si_code={}{}}} at {:#x}{} ---",
@@ -161,6 +162,7 @@ impl Line {
             Kind::Enter(made) => call("enter", made, None),
             Kind::Return(made, result) => call("return", made, Some(result)),
             Kind::Instruction(it) => json!({ "kind": "instruction", "name": mnemonic(it) }),
+            Kind::Shared(place) => json!({ "kind": "shared", "rip": place.rip }),
             Kind::Switch(place) => json!({ "kind": "switch", "rip": place.rip }),
             Kind::Signal(place, signal) => json!({
                 "kind": "signal",

@@ -11,8 +11,9 @@ use alloc::collections::BTreeSet;
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
+use core::ops::Range;
 use machine::Registers;
-use machine::host::memory;
+use machine::host::{memory, veil};
 use machine::layout::{SHARED, index};
 use protocol::live::{Beginning, Reply, Report};
 use protocol::{channel, ring};
@@ -141,10 +142,16 @@ impl Log {
         }
     }
 
-    /// Logs that the guest's memory holds `bytes` at `address`.
+    /// Logs that the guest's memory holds `bytes` at `address`. Here and below, mirrored memory is
+    /// left out: that is logged when the guest reads it.
     pub fn bytes(&mut self, address: u64, bytes: &[u8]) {
-        for (address, bytes) in (address..).step_by(MAX_PAYLOAD).zip(bytes.chunks(MAX_PAYLOAD)) {
-            self.effect(Effect::Write { address, bytes });
+        for (part, _) in
+            veil::pieces(address..address + bytes.len() as u64).filter(|piece| piece.1.is_none())
+        {
+            let bytes = &bytes[index(part.start - address)..index(part.end - address)];
+            for (address, bytes) in part.step_by(MAX_PAYLOAD).zip(bytes.chunks(MAX_PAYLOAD)) {
+                self.effect(Effect::Write { address, bytes });
+            }
         }
     }
 
@@ -162,28 +169,35 @@ impl Log {
     /// Logs what the guest's memory holds, as far as it can be read.
     #[inline]
     pub fn memory(&mut self, address: u64, length: u64) {
-        self.with_memory(address, length, |address, bytes| Effect::Write { address, bytes });
+        for (part, _) in
+            veil::pieces(address..address.saturating_add(length)).filter(|piece| piece.1.is_none())
+        {
+            self.with_memory(part, |address, bytes| Effect::Write { address, bytes });
+        }
     }
 
-    /// Logs a check on bytes that the guest has sent away.
+    /// Logs a check on bytes that the guest has sent away. If they went `to_stream`, replay must
+    /// have them even if they were mirrored.
     #[inline]
-    pub fn sent(&mut self, address: u64, length: u64) {
-        self.with_memory(address, length, |start, bytes| Effect::Sent {
-            span: Span { start, length: bytes.len() as u64 },
-            hash: sent::hash(bytes),
-        });
+    pub fn sent(&mut self, address: u64, length: u64, to_stream: bool) {
+        for (part, mirror) in veil::pieces(address..address.saturating_add(length)) {
+            match mirror {
+                None => self.with_memory(part, |start, bytes| Effect::Sent {
+                    span: Span { start, length: bytes.len() as u64 },
+                    hash: sent::hash(bytes),
+                }),
+                Some(_) if to_stream => self.with_memory(part, |_, bytes| Effect::Relayed(bytes)),
+                Some(_) => {}
+            }
+        }
     }
 
     #[inline]
-    fn with_memory(
-        &mut self,
-        mut address: u64,
-        mut length: u64,
-        effect: impl Fn(u64, &[u8]) -> Effect,
-    ) {
-        if machine::layout::is_reserved(&(address..address.saturating_add(length))) {
+    fn with_memory(&mut self, range: Range<u64>, effect: impl Fn(u64, &[u8]) -> Effect) {
+        if machine::layout::is_reserved(&range) {
             return;
         }
+        let (mut address, mut length) = (range.start, range.end - range.start);
         while length > 0 && !self.is_lost() {
             let wanted = index(length).min(MAX_PAYLOAD);
             if self.buffer.len() < wanted {

@@ -1,18 +1,20 @@
 //! Logs what a new mapping holds.
 //!
-//! A file is stored whole, once, and the log names it. Only a small window on a large file, or a
-//! mapping that is not of a regular file, has its bytes in the log.
+//! Memory that others are likely to change is mirrored, and logged as the guest reads it. Any other
+//! file is stored whole, once, and the log names it; only a small window on a large one has its
+//! bytes in the log.
 
 use super::space::Space;
 use crate::process::descriptor;
-use alloc::vec;
+use alloc::vec::Vec;
+use alloc::{format, vec};
 use core::ops::Range;
 use machine::host::memory;
-use machine::layout::{PAGE, index};
+use machine::layout::index;
 use machine::{Backing, Region};
 use recording::event::{Effect, MAX_PAYLOAD, Span};
 use recording::process::ContentId;
-use rustix::fs::{FileType, fstat};
+use rustix::fs::{FileType, OFlags, Stat, fcntl_getfl, fstat, readlink};
 
 /// The mark of a region whose first contents replay can't get back by discarding its pages.
 pub const LOGGED: u8 = 1;
@@ -57,30 +59,78 @@ pub fn record(
         None => Backing::Zeros,
     };
     let mut region = Region::new(protection, backing);
+    let may_change = match source.zip(status) {
+        Some((source, status)) => !is_regular || !is_settled(space, source, &status, shared),
+        None => shared,
+    };
+    if may_change {
+        space.machine.set_region(range.clone(), Some(region));
+        return mirror_again(space, range);
+    }
     let span = span(&range);
     let size = status.map_or(0, |status| status.st_size.cast_unsigned());
-    // What is shared and may be written is often grown afterwards, past the end of a stored copy.
-    let is_whole = |source: &Source| {
-        let covered = source.offset.saturating_add(span.length) < size + PAGE;
-        is_regular
-            && (source.is_program
-                || (covered || !shared) && (size <= SMALL_FILE || span.length >= size / 2))
-    };
+    let is_whole =
+        |source: &Source| source.is_program || size <= SMALL_FILE || span.length >= size / 2;
     let content =
         source.filter(is_whole).and_then(|source| Some((store(space, source.fd)?, source.offset)));
     space.log.effect(Effect::Map { span, protection, content });
     if let Some(source) = source.filter(|_| content.is_none()) {
         region.marks |= LOGGED;
-        if is_regular {
-            let file = descriptor(source.fd);
-            contents(space, &range, |at, into| {
-                rustix::io::pread(file, into, source.offset + at).unwrap_or(0)
-            });
-        } else {
-            contents_in_memory(space, &range);
-        }
+        let file = descriptor(source.fd);
+        contents(space, &range, |at, into| {
+            rustix::io::pread(file, into, source.offset + at).unwrap_or(0)
+        });
     }
     space.machine.set_region(range, Some(region));
+}
+
+/// Whether a regular file is taken never to change while it is mapped. If it does, replay says that
+/// it diverged. Mirroring has no such risk, but makes each access several times slower.
+fn is_settled(space: &mut Space, source: Source, status: &Stat, shared: bool) -> bool {
+    /// Installed software is replaced, and not rewritten.
+    const INSTALLED: [&[u8]; 5] =
+        [b"/usr/", b"/lib", b"/opt/", b"/nix/store/", b"/etc/ld.so.cache"];
+    /// Seconds for which a file that was written is expected to be written again.
+    const LATELY: u64 = 3600;
+    let file = descriptor(source.fd);
+    let is_read_only =
+        || fcntl_getfl(file).is_ok_and(|flags| flags & OFlags::ACCMODE == OFlags::RDONLY);
+    let is_installed = || {
+        let path = readlink(format!("/proc/self/fd/{}", source.fd), Vec::new()).unwrap_or_default();
+        INSTALLED.iter().any(|folder| path.as_bytes().starts_with(folder))
+    };
+    let mut is_old = || {
+        (space.log.clock.now() / 1_000_000_000).saturating_sub(status.st_ctime.cast_unsigned())
+            > LATELY
+    };
+    let is_elf = || {
+        let mut magic = [0; 4];
+        rustix::io::pread(file, &mut magic, 0).is_ok() && magic == *b"\x7fELF"
+    };
+    if shared {
+        is_read_only() && is_installed()
+    } else {
+        source.is_program || is_read_only() && (is_old() || is_elf() || is_installed())
+    }
+}
+
+/// Mirrors regions whose real mappings are at `range`, and logs that the guest has seen none of it.
+pub fn mirror_again(space: &mut Space, range: Range<u64>) {
+    for (part, region) in space.machine.regions().within(range.clone()).collect::<Vec<_>>() {
+        space.log.effect(Effect::Map {
+            span: span(&part),
+            protection: region.protection,
+            content: None,
+        });
+    }
+    if let Err(error) = space.machine.mirror(&range) {
+        let reason = crate::process::reason(error);
+        space.log.note(format!(
+            "changes to some shared memory are not recorded, so replay may diverge: {reason}"
+        ));
+        space.machine.set_marks(range.clone(), |marks| marks | LOGGED);
+        contents_in_memory(space, &range);
+    }
 }
 
 fn store(space: &mut Space, fd: i32) -> Option<ContentId> {

@@ -3,7 +3,7 @@
 use super::schedule::Schedule;
 use super::space::{self, BATON, Space, Turn};
 use super::task::{self, Task};
-use super::{calls, instructions, signals};
+use super::{calls, instructions, shared, signals};
 use machine::Register::{FsBase, GsBase};
 use machine::host::bases;
 use machine::host::vectors::Vectors;
@@ -39,10 +39,13 @@ pub fn run(task: &mut Task, turn: &mut Turn) -> ! {
         }
         turn.log.commit();
         let before = turn.machine.ticks();
-        let stop = turn.machine.run(&mut task.registers, schedule.budget());
+        let mut stop = turn.machine.run(&mut task.registers, schedule.budget());
+        if let Stop::Shared = stop {
+            stop = shared::access(task, turn);
+        }
         let (ticks, paused) = (turn.machine.ticks() - before, matches!(stop, Stop::Paused));
         match stop {
-            Stop::Expired | Stop::Stepped | Stop::Paused => {}
+            Stop::Expired | Stop::Stepped | Stop::Paused | Stop::Shared => {}
             Stop::Syscall => calls::make(task, turn),
             Stop::Opaque(instruction, length) => {
                 instructions::execute(task, turn, instruction, length)

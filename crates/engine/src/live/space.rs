@@ -48,6 +48,9 @@ pub struct Layout {
     pub brk: u64,
     /// The System V segments that are attached.
     pub segments: Vec<Range<u64>>,
+    /// The flags of `mlockall` that later mappings get, or 0.
+    pub locking: u32,
+    pub robust: super::robust::Lists,
     /// The auxiliary vector that it was started with.
     pub auxv: Vec<u8>,
 }
@@ -91,6 +94,9 @@ pub fn away<R>(task: &Task, turn: &mut Turn, work: impl FnOnce() -> R) -> R {
 
 /// Lets the threads that are waiting run first.
 pub fn switch(task: &Task, turn: &mut Turn) {
-    turn.event(task, Kind::Switch(Place { rip: task.registers[Rip], repeats: None }));
+    turn.event(
+        task,
+        Kind::Switch(Place { rip: task.registers[Rip], repeats: task.registers.repeats() }),
+    );
     away(task, turn, || ());
 }

@@ -18,7 +18,7 @@ pub fn arrive(
     let mut length = 0;
     let arrived = match event.kind {
         Kind::Start | Kind::Return(..) => Ok(()),
-        Kind::Switch(place) | Kind::Signal(place, _) => {
+        Kind::Switch(place) | Kind::Shared(place) | Kind::Signal(place, _) => {
             reach(machine, registers, event.ticks, place)
         }
         // One tick more than it needs, so that it goes on past the last.
@@ -35,7 +35,12 @@ pub fn arrive(
         },
     };
     let ticks = machine.ticks() - start;
-    if arrived.is_err() || ticks != event.ticks || registers.check() != event.check {
+    let check = if let Kind::Shared(_) = event.kind {
+        registers.general_check()
+    } else {
+        registers.check()
+    };
+    if arrived.is_err() || ticks != event.ticks || check != event.check {
         return Err(difference(arrived.err(), registers, ticks, event.ticks));
     }
     match event.kind {
@@ -79,14 +84,14 @@ fn reach(
     let end = machine.ticks();
     while registers[Rip] != place.rip {
         let from = registers[Rip];
-        let stop = machine.step(registers);
+        let stop = machine.step_towards(registers, place.rip);
         // A breakpoint stops the thread after it has run, so a stop may be an arrival too.
         let arrived = registers[Rip] == place.rip && from != place.rip;
         if machine.ticks() != end || !(arrived || matches!(stop, Stop::Stepped | Stop::Paused)) {
             return Err(stop);
         }
     }
-    match place.repeats.zip(machine.repeats(registers)) {
+    match place.repeats.zip(registers.repeats()) {
         Some((left, now)) if left < now => match machine.repeat_until(registers, left) {
             Stop::Stepped => Ok(()),
             stop => Err(stop),
@@ -104,7 +109,7 @@ fn difference(stop: Option<Stop>, registers: &Registers, ticks: u64, recorded: u
         None => "it came to the event".into(),
         Some(Stop::Expired | Stop::Stepped | Stop::Paused) => "it ran on past the event".into(),
         Some(Stop::Syscall) => format!("it made system call {}", registers[Rax]),
-        Some(Stop::Opaque(..) | Stop::Foreign) => {
+        Some(Stop::Opaque(..) | Stop::Foreign | Stop::Shared) => {
             "it met an instruction whose result the log lacks".into()
         }
         Some(Stop::Fault(fault)) => {

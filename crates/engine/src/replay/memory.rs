@@ -6,11 +6,10 @@
 use super::Halt;
 use crate::process;
 use alloc::format;
-use alloc::vec::Vec;
 use core::ops::Range;
 use linux_raw_sys::general::{PROT_EXEC, PROT_READ, PROT_WRITE};
-use machine::host::{mapping, memory};
-use machine::layout::{PAGE, page_down, page_up};
+use machine::host::{mapping, memory, veil};
+use machine::layout::{page_down, page_up};
 use machine::{Backing, Machine, Region};
 use recording::event::Span;
 use rustix::fd::BorrowedFd;
@@ -36,7 +35,8 @@ fn explain(result: io::Result<()>, verb: &str, range: &Range<u64>) -> Result<(),
 
 #[inline]
 pub fn write(machine: &mut Machine, address: u64, bytes: &[u8]) -> Result<(), Halt> {
-    if memory::write(address, bytes) {
+    let is_writable = machine.regions().at(address).is_some_and(|(_, region)| region.is_writable());
+    if is_writable && memory::write(address, bytes) {
         return Ok(());
     }
     let pages = page_down(address)..page_up(address.saturating_add(bytes.len() as u64));
@@ -51,6 +51,7 @@ fn write_protected(
     bytes: &[u8],
 ) -> io::Result<()> {
     machine.contents_changed(pages);
+    veil::unguard(pages.clone());
     mapping::protect(pages, (PROT_READ | PROT_WRITE).to_le_bytes()[0])?;
     let written = memory::write(address, bytes);
     for (part, region) in machine.regions().within(pages.clone()) {
@@ -91,6 +92,7 @@ pub fn relocate(machine: &mut Machine, from: Span, to: Span) -> Result<(), Halt>
     let Some((_, region)) = machine.regions().at(old.start) else {
         return explain(Err(Errno::FAULT), "moved", &old);
     };
+    veil::unguard(old.clone());
     machine.move_region(old.clone(), new.clone());
     if region.backing == Backing::Zeros && mapping::remap(&old, &new).is_ok() {
         return Ok(());
@@ -98,7 +100,7 @@ pub fn relocate(machine: &mut Machine, from: Span, to: Span) -> Result<(), Halt>
     let kept = from.length.min(to.length);
     let added = new.start + kept..new.end;
     let moved = mapping::unmap(&(old.start + kept..old.end))
-        .and_then(|()| move_in_parts(old.start..old.start + kept, new.start))
+        .and_then(|()| mapping::relocate(old.start..old.start + kept, new.start))
         .and_then(|()| {
             if added.is_empty() {
                 Ok(())
@@ -107,21 +109,4 @@ pub fn relocate(machine: &mut Machine, from: Span, to: Span) -> Result<(), Halt>
             }
         });
     explain(moved, "moved", &old)
-}
-
-/// The kernel moves one of its mappings at a time, and may have kept apart here what it had joined
-/// in the recorded process.
-fn move_in_parts(from: Range<u64>, to: u64) -> io::Result<()> {
-    let target = |address: u64| address.wrapping_sub(from.start).wrapping_add(to);
-    let mut parts = Vec::from_iter((from.start != to).then(|| from.clone()));
-    while let Some(part) = parts.pop() {
-        match mapping::remap(&part, &(target(part.start)..target(part.end))) {
-            Err(Errno::FAULT) if part.end - part.start >= 2 * PAGE => {
-                let middle = page_down(part.start.midpoint(part.end));
-                parts.extend([part.start..middle, middle..part.end]);
-            }
-            moved => moved?,
-        }
-    }
-    Ok(())
 }

@@ -24,15 +24,51 @@ struct Placed {
     sites: Range<u32>,
 }
 
-struct Page {
+pub struct Page {
     starts: Starts,
     blocks: Vec<Listed>,
+    /// The jumps from other pages' blocks to this one's.
+    pub incoming: Vec<Incoming>,
+    /// What each block was made from, one after the other. It is not kept for a file's code.
+    source: Option<Vec<u8>>,
+    /// Whether a block depends on the next page.
+    pub spills: bool,
+    /// Whether its code may have changed. Then nothing leads to its blocks.
+    pub suspended: bool,
 }
 
 /// A block, and which offsets of its page it covers.
 struct Listed {
     offsets: Range<u16>,
+    /// How many bytes it depends on.
+    extent: u16,
     block: u32,
+}
+
+/// A jump that has been aimed at a page.
+pub struct Incoming {
+    /// Where its displacement is, from the start of the code.
+    pub offset: u32,
+    /// The stub that it went to before, if it had one.
+    pub stub: Option<u32>,
+    /// Where in the page it goes.
+    pub target: u16,
+    pub ticks: bool,
+}
+
+impl Page {
+    /// Whether its blocks are known to be what `bytes`, from the start of the page, would give.
+    pub fn is_made_from(&self, bytes: &[u8]) -> bool {
+        let Some(mut source) = self.source.as_deref() else { return false };
+        self.blocks.iter().all(|listed| {
+            let (start, extent) = (usize::from(listed.offsets.start), usize::from(listed.extent));
+            bytes.get(start..start + extent) == source.split_off(..extent)
+        })
+    }
+
+    pub fn has_source(&self) -> bool {
+        self.source.is_some()
+    }
 }
 
 /// A translated instruction.
@@ -57,7 +93,7 @@ fn count(length: usize) -> u32 {
     u32::try_from(length).expect("the cache is smaller than that")
 }
 
-fn offset(address: u64) -> u16 {
+pub fn offset(address: u64) -> u16 {
     (address % PAGE) as u16
 }
 
@@ -75,19 +111,21 @@ impl Index {
         self.blocks.push(Placed { guest, host, sites: first..count(self.sites.len()) });
     }
 
-    /// Forgets the newest block, which was not published.
-    pub fn pop(&mut self) {
-        if let Some(block) = self.blocks.pop() {
-            self.sites.truncate(block.sites.start as usize);
-        }
-    }
-
     /// Lets the newest block be found by its guest addresses too, and shows `landing` each of its
-    /// instructions that has one.
-    pub fn publish(&mut self, mut landing: impl FnMut(&Located)) {
+    /// instructions that has one. `source` is the bytes that it depends on.
+    pub fn publish(&mut self, source: &[u8], keep_source: bool, mut landing: impl FnMut(&Located)) {
         let number = self.blocks.len() - 1;
         let block = &self.blocks[number];
-        let empty = || Box::new(Page { starts: Starts::NONE, blocks: Vec::new() });
+        let empty = || {
+            Box::new(Page {
+                starts: Starts::NONE,
+                blocks: Vec::new(),
+                incoming: Vec::new(),
+                source: Some(Vec::new()),
+                spills: false,
+                suspended: false,
+            })
+        };
         let page = self.pages.entry(block.guest / PAGE).or_insert_with(empty);
         let mut last = block.guest;
         for located in walk(block, &self.sites) {
@@ -97,8 +135,32 @@ impl Index {
                 landing(&located);
             }
         }
-        page.blocks
-            .push(Listed { offsets: offset(block.guest)..offset(last) + 1, block: count(number) });
+        let (offsets, extent) =
+            (offset(block.guest)..offset(last) + 1, offset(source.len() as u64));
+        page.spills |= u64::from(offsets.start + extent) > PAGE;
+        page.blocks.push(Listed { offsets, extent, block: count(number) });
+        match &mut page.source {
+            Some(kept) if keep_source => kept.extend_from_slice(source),
+            kept => *kept = None,
+        }
+    }
+
+    /// The page of `address`, if any of it is translated.
+    pub fn page(&mut self, address: u64) -> Option<&mut Page> {
+        self.pages.get_mut(&(address / PAGE)).map(|page| &mut **page)
+    }
+
+    /// Forgets the page of `address`, to which nothing may lead.
+    pub fn remove(&mut self, address: u64) {
+        self.pages.remove(&(address / PAGE));
+    }
+
+    /// Shows `landing` the address of each instruction in the page of `address` that has one.
+    pub fn landings(&self, address: u64, landing: impl FnMut(u64)) {
+        let listed = self.pages.get(&(address / PAGE)).into_iter().flat_map(|page| &page.blocks);
+        let sites =
+            listed.flat_map(|listed| walk(&self.blocks[listed.block as usize], &self.sites));
+        sites.filter(|at| at.site.entry == Entry::Landing).map(|at| at.guest).for_each(landing);
     }
 
     /// Which instructions of the page of `address` are translated.
@@ -106,21 +168,32 @@ impl Index {
         self.pages.get(&(address / PAGE)).map_or(&Starts::NONE, |page| &page.starts)
     }
 
-    /// Whether any published instruction may have a byte in `range`.
-    pub fn overlaps(&self, range: &Range<u64>) -> bool {
-        let pages = (range.start / PAGE).saturating_sub(1)..range.end.div_ceil(PAGE);
-        let spills = |page: &Page| {
-            page.blocks.iter().any(|listed| u64::from(listed.offsets.end) > PAGE - 15)
+    /// The addresses of the pages that are not suspended, and depend on a byte in `range`.
+    pub fn depending_on(&self, range: &Range<u64>) -> Vec<u64> {
+        let first = range.start / PAGE;
+        let numbers = first.saturating_sub(1)..range.end.div_ceil(PAGE);
+        let depends = |(&number, page): (&u64, &Box<Page>)| {
+            (numbers.contains(&number) && !page.suspended && (number >= first || page.spills))
+                .then_some(number * PAGE)
         };
-        self.pages.iter().any(|(number, page)| {
-            pages.contains(number) && (*number >= range.start / PAGE || spills(page))
-        })
+        if numbers.end - numbers.start < self.pages.len() as u64 {
+            numbers
+                .clone()
+                .filter_map(|number| self.pages.get_key_value(&number))
+                .filter_map(depends)
+                .collect()
+        } else {
+            self.pages.iter().filter_map(depends).collect()
+        }
     }
 
     /// A translation of the instruction at `guest` that has `entry`. The newest block comes first,
     /// so that its branches stay inside it; then the oldest, which is not a copy.
     pub fn find(&self, guest: u64, entry: Entry) -> Option<Located> {
-        let page = self.pages.get(&(guest / PAGE)).filter(|page| page.starts.contains(guest))?;
+        let page = self
+            .pages
+            .get(&(guest / PAGE))
+            .filter(|page| page.starts.contains(guest) && !page.suspended)?;
         let (newest, older) = page.blocks.split_last()?;
         let wanted = offset(guest);
         let search = |listed: &Listed| {

@@ -1,25 +1,30 @@
 //! The code cache: where translations go, and how they are joined.
 //!
 //! Code, exit stubs and literals each fill an area of their own from its start, so that the hot
-//! code is dense. Nothing is freed singly: when an area is full, or translated code is unmapped or
-//! made writable, everything is dropped.
+//! code is dense. No room is freed singly: when an area is full, everything is dropped.
 //!
-//! Code in writable or shared pages is *volatile*. Its blocks are never joined, and are compared
-//! with their source each time that they run, which is slow but needs no warning of a write.
+//! Blocks are joined to each other only while their code can't change unnoticed, as [`changes`]
+//! sees to. All other code runs as [`checked`] blocks.
 
+mod changes;
+mod checked;
 mod index;
 
-use crate::fetch::{self, MAX_FETCH};
+pub use checked::MAX_SOURCE;
+
+use crate::fetch::{MAX_FETCH, fetch};
 use crate::host::arena::Arena;
 use crate::host::gate;
-use crate::layout::CACHE;
-use crate::{Fault, Regions};
+use crate::layout::{CACHE, PAGE, index};
+use crate::{Backing, Regions, Stop};
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::ops::Range;
 use hashbrown::HashMap;
-use index::{Index, Located};
-use translate::{Block, Entry, LANDING_CHAIN, MAX_CODE, Mode, Request, STUB_SIZE, Target, slots};
+use index::{Incoming, Index, Located};
+use translate::{
+    Block, Entry, LANDING_CHAIN, Link, MAX_CODE, Mode, Request, STUB_SIZE, Starts, Target, slots,
+};
 
 const CODE: Range<u64> = CACHE.start..CACHE.start + (128 << 20);
 const STUBS: Range<u64> = CODE.end + 64..CODE.end + (96 << 20);
@@ -29,7 +34,8 @@ const MISS: u64 = CODE.end;
 const LEAVE: u64 = MISS + STUB_SIZE as u64;
 
 /// How many addresses at which threads resumed are remembered.
-const RECENT: usize = 128;
+const RECENT: usize = 512;
+const NOT_RECENT: (u64, u64) = (0, 0);
 
 /// Bounds on the cache. They change its speed, and never what a guest does.
 #[derive(Clone, Copy, Debug)]
@@ -54,6 +60,8 @@ pub struct Exit {
     pub target: Target,
     /// Where its displacement is, from the start of the code.
     offset: u32,
+    /// Whether it goes to the page that it comes from.
+    local: bool,
 }
 
 /// Code to run.
@@ -62,14 +70,6 @@ pub struct Code {
     pub host: u64,
     /// Whether its exits may be joined to other blocks.
     pub joinable: bool,
-}
-
-/// How far each area is filled.
-#[derive(Clone, Copy)]
-pub struct Mark {
-    code: u64,
-    literals: u64,
-    exits: usize,
 }
 
 pub struct Cache {
@@ -81,9 +81,15 @@ pub struct Cache {
     literals: u64,
     exits: Vec<Exit>,
     index: Index,
-    /// The host address and the source of each volatile block.
-    volatile: HashMap<u64, (u64, Box<[u8]>)>,
-    recent: [Option<(u64, u64)>; RECENT],
+    /// How many jumps have a stub, or may come to need one.
+    links: usize,
+    checked: checked::Blocks,
+    heat: HashMap<u64, changes::Heat>,
+    /// By page, the instructions that have reached mirrored memory, and how often any faulted since
+    /// the page was translated.
+    diverted: HashMap<u64, Box<(Starts, u32)>>,
+    /// Guest addresses, and their plain entries.
+    recent: Box<[(u64, u64); RECENT]>,
     /// Counts the times that everything was dropped.
     generation: u64,
     block: Block,
@@ -103,8 +109,11 @@ impl Cache {
             literals: LITERALS.start,
             exits: Vec::new(),
             index: Index::default(),
-            volatile: HashMap::new(),
-            recent: [None; RECENT],
+            links: 0,
+            checked: checked::Blocks::new(),
+            heat: HashMap::new(),
+            diverted: HashMap::new(),
+            recent: Box::new([NOT_RECENT; RECENT]),
             generation: 0,
             block: Block::default(),
         };
@@ -116,39 +125,32 @@ impl Cache {
         (self.code, self.literals) = (CODE.start, LITERALS.start);
         self.exits.clear();
         self.index.clear();
-        self.volatile.clear();
-        self.recent = [None; RECENT];
+        self.links = 0;
+        self.checked.clear();
+        self.recent.fill(NOT_RECENT);
         self.arena.table().fill(MISS);
         self.generation += 1;
-    }
-
-    /// The code in `range` is about to be gone, or free to change.
-    pub fn invalidate(&mut self, range: &Range<u64>) {
-        if self.index.overlaps(range) {
-            self.clear();
-        }
     }
 
     pub fn exit(&self, stub: u32) -> Exit {
         self.exits[stub as usize]
     }
 
-    /// The guest address of the instruction at `host`, and the register that it has borrowed.
-    pub fn locate(&self, host: u64) -> (u64, Option<u8>) {
-        let located = self.index.locate(host).expect("only translated instructions fault");
-        (located.guest, located.site.scratch)
+    /// The instruction whose code holds `host`.
+    pub fn locate(&self, host: u64) -> Located {
+        self.index.locate(host).expect("only translated instructions leave the cache")
     }
 
     /// The code with which a thread goes on from `rip`.
     #[inline]
-    pub fn resume(&mut self, regions: &Regions, rip: u64) -> Result<Code, Box<Fault>> {
+    pub fn resume(&mut self, regions: &Regions, rip: u64) -> Result<Code, Stop> {
         match self.recent[recent_index(rip)] {
-            Some((guest, host)) if guest == rip => Ok(Code { host, joinable: true }),
+            (guest, host @ 1..) if guest == rip => Ok(Code { host, joinable: true }),
             _ => self.resume_slowly(regions, rip),
         }
     }
 
-    fn resume_slowly(&mut self, regions: &Regions, rip: u64) -> Result<Code, Box<Fault>> {
+    fn resume_slowly(&mut self, regions: &Regions, rip: u64) -> Result<Code, Stop> {
         Ok(match self.stable(regions, rip, Entry::Plain) {
             Some(located) => Code { host: self.remember(&located), joinable: true },
             None => Code { host: self.volatile(regions, rip)?, joinable: false },
@@ -158,18 +160,40 @@ impl Cache {
     /// Notes that a thread is about to resume at `located`, and returns the plain entry.
     fn remember(&mut self, located: &Located) -> u64 {
         let host = located.host + u64::from(located.site.header);
-        self.recent[recent_index(located.guest)] = Some((located.guest, host));
+        self.recent[recent_index(located.guest)] = (located.guest, host);
         host
     }
 
-    /// Aims the jump of `exit` at its target, so that it is not an exit again.
-    pub fn join(&mut self, regions: &Regions, exit: Exit, entry: Entry) {
-        let generation = self.generation;
+    /// Aims the jump that went to `stub` at its target, so that it is not an exit again.
+    pub fn join(&mut self, regions: &Regions, stub: u32, entry: Entry) {
+        let (exit, generation) = (self.exit(stub), self.generation);
         let Some(located) = self.stable(regions, exit.rip, entry) else { return };
         self.remember(&located);
         if let Some(host) = located.entry(entry).filter(|_| generation == self.generation) {
-            self.arena.aim(CODE.start + u64::from(exit.offset), host);
+            self.aim(exit, Some(stub), host);
         }
+    }
+
+    /// Aims a jump at `host`, in a way that can be undone if that is in another page.
+    fn aim(&mut self, exit: Exit, stub: Option<u32>, host: u64) {
+        self.arena.aim(CODE.start + u64::from(exit.offset), host);
+        if !exit.local
+            && let Some(page) = self.index.page(exit.rip)
+        {
+            let (target, ticks) = (index::offset(exit.rip), exit.target == Target::Tick);
+            page.incoming.push(Incoming { offset: exit.offset, stub, target, ticks });
+        }
+    }
+
+    /// Aims a jump at the machine, by way of the `stub` that it has or of a new one.
+    fn aim_at_stub(&mut self, exit: Exit, stub: Option<u32>) {
+        let number = stub.map_or(self.exits.len(), |stub| stub as usize);
+        let address = stub_address(number);
+        if stub.is_none() {
+            self.arena.write(address, &translate::exit_stub(narrow(number as u64), address, LEAVE));
+            self.exits.push(exit);
+        }
+        self.arena.aim(CODE.start + u64::from(exit.offset), address);
     }
 
     /// Puts a landing for `rip`, which an indirect transfer has missed, first in its chain.
@@ -177,30 +201,7 @@ impl Cache {
         let Some(located) = self.stable(regions, rip, Entry::Landing) else { return };
         let end = self.remember(&located);
         let next = core::mem::replace(&mut self.arena.table()[table_index(rip)], located.host);
-        if next != MISS {
-            self.arena.aim(end - LANDING_CHAIN as u64, next);
-        }
-    }
-
-    /// Translates the instruction at `rip` in `mode`, for one use before [`Self::release`].
-    pub fn single(
-        &mut self,
-        regions: &Regions,
-        rip: u64,
-        mode: Mode,
-    ) -> Result<(u64, Mark), Box<Fault>> {
-        let mut buffer = [0; translate::MAX_INSTRUCTION];
-        let bytes = fetch::fetch(regions, rip, &mut buffer).bytes;
-        let mark = self.translate(rip, bytes, Entry::Plain, mode);
-        let mark = mark.ok_or_else(|| fetch::fault(regions, rip + bytes.len() as u64))?;
-        self.place_links(mark.code, false);
-        Ok((mark.code, mark))
-    }
-
-    pub fn release(&mut self, mark: Mark) {
-        (self.code, self.literals) = (mark.code, mark.literals);
-        self.exits.truncate(mark.exits);
-        self.index.pop();
+        self.arena.aim(end - LANDING_CHAIN as u64, next);
     }
 
     /// A translation of `rip` that has `entry`, unless its code is volatile or can't be executed.
@@ -208,59 +209,66 @@ impl Cache {
         if let Some(located) = self.index.find(rip, entry) {
             return Some(located);
         }
+        let region = self.secure(regions, rip)?;
+        if self.revive(regions, rip)
+            && let Some(located) = self.index.find(rip, entry)
+        {
+            return Some(located);
+        }
         let mut buffer = [0; MAX_FETCH];
-        let fetched =
-            Some(fetch::fetch(regions, rip, &mut buffer)).filter(|code| !code.volatile)?;
-        let host = self.translate(rip, fetched.bytes, entry, Mode::Trace(self.limits.block))?.code;
+        let mut bytes = fetch(regions, rip, &mut buffer);
+        let (mode, in_page) = (Mode::Trace(self.limits.block), index(PAGE - rip % PAGE));
+        let mut host = self.translate(rip, bytes, entry, mode)?;
+        if self.block.extent > in_page && self.secure(regions, rip + in_page as u64).is_none() {
+            bytes = &bytes[..in_page];
+            host = self.translate(rip, bytes, entry, mode)?;
+        }
+        self.place(rip, host);
         // A return site is usually needed soon, but only one that is may lengthen a chain.
         let table = self.arena.table();
-        self.index.publish(|landing| {
+        let may_change = region.is_writable() || region.backing != Backing::File;
+        self.index.publish(&bytes[..self.block.extent], may_change, |landing| {
             let first = &mut table[table_index(landing.guest)];
             if *first == MISS && landing.host != host {
                 *first = landing.host;
             }
         });
-        self.place_links(host, true);
+        self.place_links(rip, host, true);
         Some(Located { guest: rip, host, site: self.block.sites[0] })
     }
 
-    fn volatile(&mut self, regions: &Regions, rip: u64) -> Result<u64, Box<Fault>> {
-        let mut buffer = [0; 128];
-        let bytes = fetch::fetch(regions, rip, &mut buffer).bytes;
-        if let Some((host, source)) = self.volatile.get(&rip)
-            && bytes.starts_with(source)
-        {
-            return Ok(*host);
-        }
-        let mark = self.translate(rip, bytes, Entry::Plain, Mode::Volatile);
-        let host = mark.ok_or_else(|| fetch::fault(regions, rip + bytes.len() as u64))?.code;
-        self.place_links(host, false);
-        // What is invalid may be so because of the bytes after it.
-        let length: usize = self.block.sites.iter().map(|site| usize::from(site.guest)).sum();
-        let invalid = |link: &translate::Link| {
-            matches!(link.target, Target::Trap(translate::Trap::Invalid, _))
-        };
-        if !self.block.links.iter().any(invalid) {
-            self.volatile.insert(rip, (host, bytes[..length].into()));
-        }
-        Ok(host)
-    }
-
-    /// Translates into `self.block`, and puts that in the cache with its links not yet aimed.
-    /// Returns how full the cache was before; `None` if `bytes` don't hold a whole instruction.
-    fn translate(&mut self, address: u64, bytes: &[u8], entry: Entry, mode: Mode) -> Option<Mark> {
+    /// Translates into `self.block`, for the host address that it returns. `None` if `bytes` don't
+    /// hold a whole instruction.
+    fn translate(&mut self, address: u64, bytes: &[u8], entry: Entry, mode: Mode) -> Option<u64> {
         if bytes.is_empty() {
             return None;
         }
         if self.is_full() {
             self.clear();
         }
-        let mark = Mark { code: self.code, literals: self.literals, exits: self.exits.len() };
-        let translated = self.index.starts(address);
-        let Mark { code: host, literals, .. } = mark;
-        let request =
-            Request { address, bytes, entry, mode, translated, host, literals, miss: MISS };
-        translate::translate(&request, &mut self.block).ok()?;
+        let (host, literals, translated) = (self.code, self.literals, self.index.starts(address));
+        // A single instruction is how the machine does what a diverted one can't.
+        let diverted = self
+            .diverted
+            .get(&(address / PAGE))
+            .filter(|_| matches!(mode, Mode::Trace(_) | Mode::Volatile));
+        let diverted = diverted.map_or(&Starts::NONE, |page| &page.0);
+        let request = Request {
+            address,
+            bytes,
+            entry,
+            mode,
+            translated,
+            diverted,
+            host,
+            literals,
+            miss: MISS,
+        };
+        translate::translate(&request, &mut self.block).ok().map(|()| host)
+    }
+
+    /// Puts `self.block` in the cache, with its links not yet aimed.
+    fn place(&mut self, address: u64, host: u64) {
         self.wide_vectors |= self.block.wide_vectors;
         self.arena.write(host, &self.block.code);
         self.code += self.block.code.len() as u64;
@@ -268,8 +276,8 @@ impl Cache {
             self.arena.write(self.literals, &literal.to_le_bytes());
             self.literals += 8;
         }
+        self.links += self.block.links.len();
         self.index.push(address, host, &self.block.sites);
-        Some(mark)
     }
 
     /// Whether a block might not fit. Each link and each literal takes 5 bytes of code or more.
@@ -277,32 +285,32 @@ impl Cache {
         let most = MAX_CODE as u64;
         self.code - CODE.start > self.limits.code
             || self.code + most > CODE.end
-            || stub_address(self.exits.len() + MAX_CODE / 5) > STUBS.end
+            || stub_address(self.links + MAX_CODE / 5) > STUBS.end
             || self.literals + most / 5 * 8 > LITERALS.end
     }
 
     /// Aims the links of the block just placed at `host`: straight at what exists, if it may `join`,
     /// and otherwise at new stubs.
-    fn place_links(&mut self, host: u64, join: bool) {
-        for link in &self.block.links {
-            let at = host + link.offset as u64;
-            let entry = match link.target {
+    fn place_links(&mut self, address: u64, host: u64, join: bool) {
+        for number in 0..self.block.links.len() {
+            let Link { offset, rip, target } = self.block.links[number];
+            let offset = narrow(host + offset as u64 - CODE.start);
+            let exit = Exit { rip, target, offset, local: rip / PAGE == address / PAGE };
+            let entry = match target {
                 Target::Plain if join => Some(Entry::Plain),
                 Target::Tick if join => Some(Entry::Tick),
                 _ => None,
             };
-            let existing = entry.and_then(|entry| self.index.find(link.rip, entry)?.entry(entry));
-            let target = existing.unwrap_or_else(|| {
-                let stub = stub_address(self.exits.len());
-                let [number, offset] = [self.exits.len() as u64, at - CODE.start]
-                    .map(|value| u32::try_from(value).expect("the cache is smaller than that"));
-                self.arena.write(stub, &translate::exit_stub(number, stub, LEAVE));
-                self.exits.push(Exit { rip: link.rip, target: link.target, offset });
-                stub
-            });
-            self.arena.aim(at, target);
+            match entry.and_then(|entry| self.index.find(rip, entry)?.entry(entry)) {
+                Some(existing) => self.aim(exit, None, existing),
+                None => self.aim_at_stub(exit, None),
+            }
         }
     }
+}
+
+fn narrow(value: u64) -> u32 {
+    u32::try_from(value).expect("the cache is smaller than that")
 }
 
 fn stub_address(number: usize) -> u64 {
@@ -310,9 +318,9 @@ fn stub_address(number: usize) -> u64 {
 }
 
 fn table_index(rip: u64) -> usize {
-    crate::layout::index(rip % u64::from(slots::TABLE_ENTRIES))
+    index(rip % u64::from(slots::TABLE_ENTRIES))
 }
 
 fn recent_index(rip: u64) -> usize {
-    crate::layout::index(rip ^ rip >> 7) % RECENT
+    index(rip ^ rip >> 7) % RECENT
 }

@@ -64,6 +64,7 @@ impl Arena {
 
 impl Drop for Arena {
     fn drop(&mut self) {
+        super::veil::reset();
         for range in [LOW, CACHE] {
             // SAFETY: the range is ours, and nothing borrowed from it outlives `self`.
             let _ = unsafe { mm::munmap(at(index(range.start)), index(range.end - range.start)) };

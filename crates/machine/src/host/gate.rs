@@ -13,6 +13,8 @@ use translate::slots;
 /// The exit of an indirect transfer that found no landing.
 pub const MISS: u32 = u32::MAX;
 const FAULT: u32 = u32::MAX - 1;
+pub(super) const DETOURED: u32 = u32::MAX - 2;
+pub(super) const UNPUBLISHED: u32 = u32::MAX - 3;
 
 const HOST_RSP: u32 = slots::MACHINE;
 const REGISTERS: u32 = slots::MACHINE + 8;
@@ -110,6 +112,10 @@ pub enum Exit {
     Miss,
     /// By a fault, which [`fault`] describes.
     Fault,
+    /// Before a diverted instruction that its routine can't deal with.
+    Detoured,
+    /// After a diverted instruction, whose store faulted in the real mapping.
+    Unpublished,
 }
 
 /// Tells the exit stubs where to go.
@@ -131,6 +137,8 @@ pub fn enter(arena: &mut Arena, registers: &mut Registers, host: u64) -> Exit {
     match *arena.half_slot(slots::EXIT) {
         MISS => Exit::Miss,
         FAULT => Exit::Fault,
+        DETOURED => Exit::Detoured,
+        UNPUBLISHED => Exit::Unpublished,
         stub => Exit::Stub(stub),
     }
 }

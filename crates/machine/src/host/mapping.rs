@@ -1,9 +1,10 @@
 //! Changes the guest's mappings at given addresses, never the engine's.
 
-use crate::layout::{self, index};
+use crate::layout::{self, PAGE, index, page_down};
+use alloc::vec::Vec;
 use core::ffi::c_void;
 use core::ops::Range;
-use core::ptr::without_provenance_mut;
+use core::ptr::{null_mut, without_provenance_mut};
 use linux_raw_sys::general::{PROT_EXEC, PROT_READ};
 use rustix::fd::BorrowedFd;
 use rustix::io::{Errno, Result};
@@ -84,4 +85,35 @@ pub fn claim(range: &Range<u64>, protection: ProtFlags) -> Result<()> {
     // SAFETY: this replaces nothing.
     let mapped = unsafe { mm::mmap_anonymous(start, length, protection, flags) }?;
     if mapped == start { Ok(()) } else { Err(Errno::EXIST) }
+}
+
+/// Moves `from` to `to`. The kernel moves one of its mappings at a time, and may keep apart what
+/// looks like one.
+pub fn relocate(from: Range<u64>, to: u64) -> Result<()> {
+    let target = |address: u64| address.wrapping_sub(from.start).wrapping_add(to);
+    let mut parts = Vec::from_iter((from.start != to).then(|| from.clone()));
+    while let Some(part) = parts.pop() {
+        match remap(&part, &(target(part.start)..target(part.end))) {
+            Err(Errno::FAULT) if part.end - part.start >= 2 * PAGE => {
+                let middle = page_down(part.start.midpoint(part.end));
+                parts.extend([part.start..middle, middle..part.end]);
+            }
+            moved => moved?,
+        }
+    }
+    Ok(())
+}
+
+/// Maps `length` zeros wherever there is room, aligned for huge pages if the length is.
+pub(super) fn reserve(length: u64, protection: u8) -> Result<Range<u64>> {
+    let huge = [1 << 30, 2 << 20].into_iter().find(|&size| length.is_multiple_of(size));
+    let (alignment, protection) =
+        (huge.unwrap_or(PAGE), ProtFlags::from_bits_retain(protection.into()));
+    let (room, flags) = (length + alignment - PAGE, MapFlags::PRIVATE | MapFlags::NORESERVE);
+    // SAFETY: without MAP_FIXED this replaces nothing.
+    let first = unsafe { mm::mmap_anonymous(null_mut(), index(room), protection, flags) }? as u64;
+    let start = first.next_multiple_of(alignment);
+    unmap(&(first..start))?;
+    unmap(&(start + length..first + room))?;
+    Ok(start..start + length)
 }

@@ -1,8 +1,10 @@
 //! Reads and writes guest memory, which may be unmapped or protected anywhere.
 //!
-//! The copy simply runs, and [`super::signals::intercept`] cuts it short if it faults.
+//! The copy simply runs, and [`super::signals::intercept`] cuts it short if it faults. It
+//! reaches what the kernel would have without the machine, through any [`super::veil`].
 
-use crate::layout;
+use super::veil::{self, Mirror};
+use crate::layout::{self, index, page_down};
 use core::arch::global_asm;
 
 global_asm!(
@@ -30,20 +32,73 @@ pub(super) fn recovery(rip: u64) -> Option<u64> {
         .then_some((&raw const backspin_copy_done) as u64)
 }
 
+/// Copies up to the first fault, and returns how much that was. One of the two addresses is the
+/// `guest`'s, and `locate` finds it if it is mirrored.
+///
+/// # Safety
+/// Rust must have no use for what the target holds.
+#[inline]
+unsafe fn copy(
+    ends: impl Fn(u64, u64) -> [u64; 2],
+    guest: u64,
+    length: usize,
+    locate: fn(Mirror, u64) -> u64,
+) -> usize {
+    let part = |done: usize, at: u64, length: usize| {
+        let [to, from] = ends(done as u64, at);
+        // SAFETY: the caller vouches for the target, and a bad address ends the copy.
+        length - unsafe { backspin_copy(to, from, length) }
+    };
+    if !veil::any_mirror() {
+        return part(0, guest, length);
+    }
+    let mut done = 0;
+    for (piece, mirror) in veil::pieces(guest..guest.saturating_add(length as u64)) {
+        let is_staged = || veil::with_staged(|pages| pages.contains(&page_down(piece.start)));
+        let at = mirror
+            .filter(|_| !is_staged())
+            .map_or(piece.start, |mirror| locate(mirror, piece.start));
+        done += part(done, at, index(piece.end - piece.start));
+        if guest + (done as u64) < piece.end {
+            break;
+        }
+    }
+    done
+}
+
+#[inline]
+fn read_by(locate: fn(Mirror, u64) -> u64, address: u64, into: &mut [u8]) -> usize {
+    let start = into.as_mut_ptr() as u64;
+    // SAFETY: only `into` is written.
+    unsafe { copy(|done, at| [start + done, at], address, into.len(), locate) }
+}
+
 /// Fills `into` from `address`, up to the first byte that can't be read. Returns how many it got.
 #[inline]
 pub fn read(address: u64, into: &mut [u8]) -> usize {
-    // SAFETY: only `into` is written, and a bad source ends the copy.
-    into.len() - unsafe { backspin_copy(into.as_mut_ptr() as u64, address, into.len()) }
+    read_by(Mirror::real, address, into)
+}
+
+/// The same, but of mirrored memory it gives what the guest has seen.
+#[inline]
+pub(crate) fn read_seen(address: u64, into: &mut [u8]) -> usize {
+    read_by(Mirror::shadow, address, into)
 }
 
 /// Writes `bytes` to `address`, up to the first that can't be written. Returns whether all were.
 #[inline]
 #[must_use]
 pub fn write(address: u64, bytes: &[u8]) -> bool {
-    !layout::is_reserved(&(address..address.saturating_add(bytes.len() as u64)))
-        // SAFETY: the target is not the engine's, and a bad one ends the copy.
-        && unsafe { backspin_copy(address, bytes.as_ptr() as u64, bytes.len()) } == 0
+    let range = address..address.saturating_add(bytes.len() as u64);
+    if layout::is_reserved(&range) {
+        return false;
+    }
+    veil::unguard(range);
+    let start = bytes.as_ptr() as u64;
+    // SAFETY: the target is not the engine's.
+    unsafe {
+        copy(|done, at| [at, start + done], address, bytes.len(), Mirror::real) == bytes.len()
+    }
 }
 
 /// The `N` bytes at `address`, if all can be read.

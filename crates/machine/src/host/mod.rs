@@ -7,11 +7,13 @@
 
 pub(crate) mod arena;
 pub mod bases;
+pub(crate) mod detour;
 pub(crate) mod gate;
 pub mod mapping;
 pub mod memory;
 pub mod signals;
 pub mod vectors;
+pub mod veil;
 
 use core::arch::asm;
 

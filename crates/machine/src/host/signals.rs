@@ -3,7 +3,7 @@
 //! Every host thread that runs the machine needs a signal stack, and must leave [`FAULTS`]
 //! unblocked, with a handler that calls [`intercept`].
 
-use super::{gate, memory, syscall};
+use super::{detour, gate, memory, syscall};
 use crate::Fault;
 use core::arch::naked_asm;
 use core::ops::Range;
@@ -111,9 +111,9 @@ pub fn is_fault(info: &Info) -> bool {
 /// one. The handler must then return.
 pub fn intercept(info: &Info, context: &mut Context) -> bool {
     let trap = Trap { number: context.trap_number, error: context.error, cr2: context.cr2 };
+    let recovery = || memory::recovery(context.rip).or_else(|| detour::recovery(context.rip));
     let divert = || gate::divert(context.rip, Fault { info: *info, trap });
-    let Some(rip) = is_fault(info).then(|| memory::recovery(context.rip).or_else(divert)).flatten()
-    else {
+    let Some(rip) = is_fault(info).then(|| recovery().or_else(divert)).flatten() else {
         return false;
     };
     context.rip = rip;

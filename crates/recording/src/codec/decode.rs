@@ -58,7 +58,7 @@ impl<'a> Fields<'a> {
     #[inline(always)]
     fn entry(&mut self, previous: Previous) -> Decoded<Entry<'a>> {
         match self.byte()? {
-            tag @ tag::START..=tag::SIGNAL => self.event(tag, previous).map(Entry::Event),
+            tag @ tag::START..=tag::SHARED => self.event(tag, previous).map(Entry::Event),
             tag => self.effect(tag).map(Entry::Effect),
         }
     }
@@ -77,6 +77,7 @@ impl<'a> Fields<'a> {
             tag::RETURN => Kind::Return(self.syscall()?, self.signed()?),
             tag::INSTRUCTION => Kind::Instruction(self.opaque()?),
             tag::SWITCH => Kind::Switch(self.place()?),
+            tag::SHARED => Kind::Shared(self.place()?),
             _ => Kind::Signal(self.place()?, self.signal()?),
         };
         Ok(Event { thread, ticks, sequence, time, check, kind })

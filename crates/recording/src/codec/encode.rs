@@ -22,6 +22,7 @@ impl Encoder {
             Kind::Instruction(_) => tag::INSTRUCTION,
             Kind::Switch(_) => tag::SWITCH,
             Kind::Signal(..) => tag::SIGNAL,
+            Kind::Shared(_) => tag::SHARED,
         });
         fields.signed(i64::from(event.thread) - i64::from(self.previous.thread));
         fields.number(event.ticks);
@@ -36,7 +37,7 @@ impl Encoder {
             }
             Kind::Enter(call) => fields.syscall(call),
             Kind::Instruction(instruction) => fields.byte(*instruction as u8),
-            Kind::Switch(place) => fields.place(place),
+            Kind::Switch(place) | Kind::Shared(place) => fields.place(place),
             Kind::Signal(place, signal) => {
                 fields.place(place);
                 fields.byte(signal.number);

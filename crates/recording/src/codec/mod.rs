@@ -20,6 +20,7 @@ mod tag {
     pub const INSTRUCTION: u8 = 5;
     pub const SWITCH: u8 = 6;
     pub const SIGNAL: u8 = 7;
+    pub const SHARED: u8 = 8;
 
     pub const WRITE: u8 = 32;
     pub const MAP_ZEROS: u8 = 33;

@@ -76,7 +76,7 @@ fn retire(task: &mut Task, turn: &mut Turn, end: impl FnOnce()) -> ! {
 }
 
 fn wake(address: u64) {
-    kernel::call(__NR_futex, &[address, FUTEX_WAKE.into(), 1]);
+    kernel::call(__NR_futex, &[machine::host::veil::real_address(address), FUTEX_WAKE.into(), 1]);
 }
 
 /// Marks each robust mutex that the thread holds as its owner's death does.

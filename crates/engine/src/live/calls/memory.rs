@@ -1,20 +1,20 @@
 //! Calls that change the guest's mappings. The kernel does the work, clear of the engine's
 //! addresses, and the machine and the log are told what came of it.
 
-use super::Call;
+use super::{Call, advice};
 use crate::live::host::kernel;
-use crate::live::mapped::{self, LOGGED, NOT_FORKED, Source, WIPED_ON_FORK, span};
+use crate::live::mapped::{self, LOGGED, Source, span};
 use crate::live::space::Space;
 use crate::process::{checked, failure};
 use alloc::vec::Vec;
 use core::ops::Range;
 use linux_raw_sys::general::{
-    __NR_munmap, __NR_shmctl, MADV_DOFORK, MADV_DONTFORK, MADV_DONTNEED, MADV_DONTNEED_LOCKED,
-    MADV_FREE, MADV_GUARD_INSTALL, MADV_KEEPONFORK, MADV_REMOVE, MADV_WIPEONFORK, MAP_32BIT,
-    MAP_ANONYMOUS, MAP_DENYWRITE, MAP_FIXED, MAP_FIXED_NOREPLACE, MAP_PRIVATE, MAP_TYPE,
-    MREMAP_DONTUNMAP, MREMAP_FIXED, PROT_EXEC, PROT_GROWSDOWN, PROT_READ, PROT_WRITE,
+    __NR_munmap, __NR_shmctl, MAP_32BIT, MAP_ANONYMOUS, MAP_DENYWRITE, MAP_FIXED,
+    MAP_FIXED_NOREPLACE, MAP_PRIVATE, MAP_TYPE, MREMAP_DONTUNMAP, MREMAP_FIXED, PROT_EXEC,
+    PROT_GROWSDOWN, PROT_READ, PROT_WRITE,
 };
 use machine::host::mapping::host_protection;
+use machine::host::veil;
 use machine::layout::{self, PAGE, page_up};
 use machine::{Backing, Region};
 use recording::event::Effect;
@@ -25,7 +25,7 @@ const READ_WRITE: u8 = 3;
 /// The stack that a replay sets aside where there is no limit.
 const LARGEST_STACK: u64 = 16 << 30;
 
-fn pages(start: u64, length: u64) -> Range<u64> {
+pub(super) fn pages(start: u64, length: u64) -> Range<u64> {
     start..start.saturating_add(page_up(length))
 }
 
@@ -41,6 +41,19 @@ fn make(call: &mut Call) -> Option<u64> {
     let result = kernel::call(call.number, &call.args);
     call.finish(result);
     checked(result).ok()
+}
+
+/// Makes a call on the pages of `range`, which its first two arguments name, with the real mapping
+/// in place of each mirrored part. It stops at the first failure, and returns where that part began.
+pub(super) fn make_in_pieces(number: u32, mut args: [u64; 6], range: &Range<u64>) -> (i64, u64) {
+    if veil::mirrored(range.clone()).next().is_none() {
+        return (kernel::call(number, &args), range.start);
+    }
+    let failed = veil::pieces(range.clone()).find_map(|(part, _)| {
+        [args[0], args[1]] = [veil::real_address(part.start), part.end - part.start];
+        Some((kernel::call(number, &args), part.start)).filter(|(result, _)| *result != 0)
+    });
+    failed.unwrap_or((0, range.end))
 }
 
 fn unmapped(space: &mut Space, range: Range<u64>) {
@@ -83,6 +96,7 @@ pub fn mmap(call: &mut Call) -> Option<()> {
         return call.fail(Errno::NOMEM);
     }
     call.finish(result);
+    advice::lock_new(call.turn, pages(start, length));
     mapped::record(
         call.turn,
         pages(start, length),
@@ -115,7 +129,8 @@ pub fn mprotect(call: &mut Call) -> Option<()> {
     if layout::is_reserved(&range) {
         return call.fail(Errno::NOMEM);
     }
-    let result = kernel::call(call.number, &call.args);
+    veil::unguard(range.clone());
+    let (result, done) = make_in_pieces(call.number, call.args, &range);
     call.finish(result);
     let space = &mut **call.turn;
     if result == failure(Errno::NOMEM) {
@@ -123,9 +138,9 @@ pub fn mprotect(call: &mut Call) -> Option<()> {
         let joins =
             |end, (part, _): (Range<u64>, _)| if part.start == end { part.end } else { end };
         let hole = space.machine.regions().within(range.clone()).fold(range.start, joins);
-        range.end = if hole < range.end { hole } else { range.start };
+        range.end = if hole < range.end { hole } else { done };
     } else if result != 0 {
-        return Some(());
+        range.end = done;
     }
     if call.args[2] & u64::from(PROT_GROWSDOWN) != 0 && space.layout.stack.contains(&range.start) {
         range.start = space.layout.stack.start;
@@ -146,82 +161,72 @@ pub fn mremap(call: &mut Call) -> Option<()> {
     if flags & u64::from(MREMAP_FIXED) != 0 && layout::is_reserved(&pages(target, new_length)) {
         return call.fail(Errno::NOMEM);
     }
-    let Some(start) = make(call) else { return Some(()) };
-    let (space, to) = (&mut **call.turn, pages(start, new_length));
-    let Some((_, region)) = space.machine.regions().at(old) else { return Some(()) };
-    let protection = region.protection;
+    // A length of 0 asks for a second mapping of the same pages.
+    let source = if old_length == 0 { pages(old, 1) } else { from.clone() };
+    let kept = (from.end - from.start).min(page_up(new_length));
+    if !is_uniform(call.turn, pages(old, kept))
+        && old.is_multiple_of(PAGE)
+        && (flags & u64::from(MREMAP_FIXED) != 0 || kept < new_length)
+    {
+        return call.fail(Errno::FAULT);
+    }
+    veil::unguard(source.clone());
+    let mut mirrored = call.turn.machine.unmirror(source);
+    if let Some(start) = make(call) {
+        let (space, to) = (&mut **call.turn, pages(start, new_length));
+        let stays = old_length == 0 || flags & u64::from(MREMAP_DONTUNMAP) != 0;
+        if start == old && kept == to.end - to.start {
+            unmapped(space, to.end..from.end);
+            mirrored = mirrored.into_iter().map(|part| part.start..part.end.min(to.end)).collect();
+        } else {
+            moved(space, &from, &to, stays, !mirrored.is_empty());
+            if !mirrored.is_empty() {
+                mirrored.retain(|_| stays);
+                mirrored.push(to);
+            }
+        }
+    }
+    for part in mirrored.into_iter().filter(|part| !part.is_empty()) {
+        mapped::mirror_again(call.turn, part);
+    }
+    Some(())
+}
+
+/// Whether `range` could be one of the kernel's mappings. Only new kernels move several at once.
+fn is_uniform(space: &Space, range: Range<u64>) -> bool {
+    let regions = space.machine.regions();
+    let kind = |region: Region| (region.protection, region.backing);
+    let first = regions.at(range.start).map(|(_, region)| kind(region));
+    let alike = regions.within(range.clone()).filter(|(_, region)| Some(kind(*region)) == first);
+    alike.map(|(part, _)| part.end - part.start).sum::<u64>() == range.end - range.start
+}
+
+/// A mapping has been moved or grown, and one like it `stays` at `from`, or doesn't.
+fn moved(space: &mut Space, from: &Range<u64>, to: &Range<u64>, stays: bool, is_mirrored: bool) {
+    let Some((_, region)) = space.machine.regions().at(from.start) else { return };
     let kept = (from.end - from.start).min(to.end - to.start);
     if kept > 0 {
-        space.log.effect(Effect::Move { from: span(&from), to: span(&to) });
+        space.log.effect(Effect::Move { from: span(from), to: span(to) });
     } else {
-        space.log.effect(Effect::Map { span: span(&to), protection, content: None });
+        space.log.effect(Effect::Map {
+            span: span(to),
+            protection: region.protection,
+            content: None,
+        });
     }
     space.machine.move_region(from.clone(), to.clone());
-    let mut refill = |range: Range<u64>| {
-        if region.backing != Backing::Zeros {
-            space.machine.set_marks(range.clone(), |marks| marks | LOGGED);
-            mapped::contents_in_memory(space, &range);
-        }
-    };
-    refill(to.start + kept..to.end);
-    if flags & u64::from(MREMAP_DONTUNMAP) != 0 {
-        space.log.effect(Effect::Map { span: span(&from), protection, content: None });
+    if stays && kept > 0 {
+        space.log.effect(Effect::Map {
+            span: span(from),
+            protection: region.protection,
+            content: None,
+        });
         space.machine.set_region(from.clone(), Some(region));
-        if region.backing != Backing::Zeros {
-            mapped::contents_in_memory(space, &from);
-        }
     }
-    Some(())
-}
-
-pub fn madvise(call: &mut Call) -> Option<()> {
-    let range = pages(call.args[0], call.args[1]);
-    let mut advice = call.int(2).cast_unsigned();
-    if layout::is_reserved(&range) {
-        return call.fail(Errno::NOMEM);
-    }
-    let parts: Vec<_> = call.turn.machine.regions().within(range.clone()).collect();
-    // The kernel would drop freed pages at a time of its own choosing, and at once is one.
-    if advice == MADV_FREE && parts.iter().all(|(_, region)| region.backing == Backing::Zeros) {
-        advice = MADV_DONTNEED;
-        call.args[2] = advice.into();
-    } else if advice == MADV_FREE || advice == MADV_GUARD_INSTALL {
-        return call.fail(Errno::INVAL);
-    }
-    let result = kernel::call(call.number, &call.args);
-    call.finish(result);
-    // Holes make it fail only after it has dealt with the rest.
-    if result != 0 && result != failure(Errno::NOMEM) {
-        return Some(());
-    }
-    let space = &mut **call.turn;
-    match advice {
-        MADV_DONTFORK => space.machine.set_marks(range, |marks| marks | NOT_FORKED),
-        MADV_DOFORK => space.machine.set_marks(range, |marks| marks & !NOT_FORKED),
-        MADV_WIPEONFORK => space.machine.set_marks(range, |marks| marks | WIPED_ON_FORK),
-        MADV_KEEPONFORK => space.machine.set_marks(range, |marks| marks & !WIPED_ON_FORK),
-        MADV_DONTNEED | MADV_DONTNEED_LOCKED => {
-            parts.into_iter().for_each(|(part, region)| discarded(space, part, region))
-        }
-        MADV_REMOVE => parts.iter().for_each(|(part, region)| {
-            space.log.effect(Effect::Map {
-                span: span(part),
-                protection: region.protection,
-                content: None,
-            });
-        }),
-        _ => {}
-    }
-    Some(())
-}
-
-fn discarded(space: &mut Space, part: Range<u64>, region: Region) {
-    if region.backing != Backing::Shared {
-        space.machine.contents_changed(&part);
-        space.log.effect(Effect::Discard(span(&part)));
-        if region.marks & LOGGED != 0 {
-            mapped::contents_in_memory(space, &part);
-        }
+    let fresh = [to.start + kept..to.end, if stays { from.clone() } else { 0..0 }];
+    for range in fresh.into_iter().filter(|_| region.backing != Backing::Zeros && !is_mirrored) {
+        space.machine.set_marks(range.clone(), |marks| marks | LOGGED);
+        mapped::contents_in_memory(space, &range);
     }
 }
 
@@ -233,6 +238,7 @@ pub fn brk(call: &mut Call) -> Option<()> {
     let new = make(call)?;
     let (old, new) = (page_up(core::mem::replace(&mut call.turn.layout.brk, new)), page_up(new));
     if new > old {
+        advice::lock_new(call.turn, old..new);
         mapped::record(call.turn, old..new, READ_WRITE, false, None);
     }
     unmapped(call.turn, new..old.max(new));
@@ -255,17 +261,23 @@ pub fn shmat(call: &mut Call) -> Option<()> {
     let protection = (READ_WRITE ^ allowed(SHM_RDONLY, 2)) | allowed(SHM_EXEC, 4);
     let range = pages(start, status[SIZE]);
     mapped::record(call.turn, range.clone(), protection, true, None);
-    mapped::contents_in_memory(call.turn, &range);
     call.turn.layout.segments.push(range);
     Some(())
 }
 
+/// The kernel would look for the segment at its guest address, so it is unmapped instead.
 pub fn shmdt(call: &mut Call) -> Option<()> {
-    let segment =
-        call.turn.layout.segments.iter().rposition(|segment| segment.start == call.args[0]);
-    if let Some(segment) = make(call).and(segment) {
-        let range = call.turn.layout.segments.remove(segment);
-        unmapped(call.turn, range);
+    let segments = &mut call.turn.layout.segments;
+    let Some(segment) = segments.iter().rposition(|segment| segment.start == call.args[0]) else {
+        return call.fail(Errno::INVAL);
+    };
+    let attached = segments.remove(segment);
+    let regions = call.turn.machine.regions().within(attached);
+    let parts: Vec<_> = regions.filter(|(_, region)| region.backing == Backing::Shared).collect();
+    call.finish(if parts.is_empty() { failure(Errno::INVAL) } else { 0 });
+    for (part, _) in parts {
+        kernel::call(__NR_munmap, &[part.start, part.end - part.start]);
+        unmapped(call.turn, part);
     }
     Some(())
 }

@@ -3,10 +3,12 @@
 //! Most go to the kernel as they are, and their row in [`linux::calls`] says what to log. The ones
 //! that would show the engine, or change what it keeps, are dealt with by subject.
 
+mod advice;
 mod call;
 mod descriptors;
 mod exit;
 mod memory;
+mod mirrored;
 mod output;
 mod own_files;
 mod plain;
@@ -43,7 +45,12 @@ pub fn make(task: &mut Task, turn: &mut Turn) {
         nr::__NR_munmap => memory::munmap(call),
         nr::__NR_mprotect => memory::mprotect(call),
         nr::__NR_mremap => memory::mremap(call),
-        nr::__NR_madvise => memory::madvise(call),
+        nr::__NR_madvise => advice::madvise(call),
+        nr::__NR_msync | nr::__NR_mlock | nr::__NR_mlock2 | nr::__NR_munlock => {
+            advice::on_pages(call)
+        }
+        nr::__NR_mlockall => advice::mlockall(call),
+        nr::__NR_munlockall => advice::munlockall(call),
         nr::__NR_brk => memory::brk(call),
         nr::__NR_shmat => memory::shmat(call),
         nr::__NR_shmdt => memory::shmdt(call),

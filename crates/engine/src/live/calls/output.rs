@@ -40,7 +40,7 @@ impl Output {
         call.turn.log.propose(|log| {
             log.event(arrival, kind, call.sequence);
             log.effect(Effect::Output { stream: self.stream, order, length });
-            log_sent(log, parts, length);
+            log_sent(log, parts, length, true);
         });
     }
 
@@ -73,9 +73,9 @@ fn has_room(fd: i32) -> bool {
 
 /// Logs checks on the first `length` bytes of the `parts` that a call sent.
 #[inline]
-pub fn log_sent(log: &mut Log, parts: &[(u64, u64)], mut length: u64) {
+pub fn log_sent(log: &mut Log, parts: &[(u64, u64)], mut length: u64, to_stream: bool) {
     for &(address, size) in parts {
-        log.sent(address, size.min(length));
+        log.sent(address, size.min(length), to_stream);
         length -= size.min(length);
     }
 }

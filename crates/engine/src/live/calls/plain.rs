@@ -1,13 +1,14 @@
 //! Calls that go to the kernel, and are logged as their rows say.
 
 use super::output::Output;
-use super::{Call, redirect};
+use super::{Call, mirrored, redirect};
 use crate::live::host::kernel;
 use crate::live::signals::UNBLOCKABLE;
 use crate::process::failure;
 use linux::calls::{Blocking, Refusal};
 use linux_raw_sys::errno::ENOSYS;
 use machine::host::memory::{self, Guest};
+use machine::host::veil;
 use rustix::io::Errno;
 
 const UNKNOWN: Refusal =
@@ -50,15 +51,18 @@ pub fn make_inline(call: &mut Call, mut output: Option<Output>) -> Option<i64> {
 
     let mut args = call.args;
     let mut redirected = false;
-    if blocking != Blocking::Never
-        && call.turn.tasks > 1
-        && !call.task.buffers.plan.buffers.is_empty()
-    {
+    let stand_ins = veil::any_mirror().then(|| mirrored::point_at_real(call, &mut args));
+    let must_redirect = blocking != Blocking::Never && call.turn.tasks > 1
+        || stand_ins.as_ref().is_some_and(|stand_ins| stand_ins.needs_scratch);
+    if must_redirect && !call.task.buffers.plan.buffers.is_empty() {
         match redirect::prepare(&mut call.task.buffers, call.turn.machine.regions(), &mut args) {
             redirect::Outcome::Redirected => redirected = true,
             redirect::Outcome::BadPointer => {}
             redirect::Outcome::NoMemory => blocking = Blocking::Never,
         }
+    }
+    for buffer in call.task.buffers.plan.buffers.iter().filter(|_| !redirected) {
+        veil::unguard(buffer.address..buffer.address + buffer.capacity);
     }
     if let Some(output) = &mut output {
         output.foresee(call);
@@ -96,9 +100,10 @@ pub fn make_inline(call: &mut Call, mut output: Option<Output>) -> Option<i64> {
         });
     }
     let length = u64::try_from(result).unwrap_or(0);
+    let to_stream = output.is_some();
     if let Some(output) = output {
         output.log(log, length);
     }
-    super::output::log_sent(log, &buffers.plan.sent, length);
+    super::output::log_sent(log, &buffers.plan.sent, length, to_stream);
     Some(result)
 }

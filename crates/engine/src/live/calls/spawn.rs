@@ -227,7 +227,7 @@ fn fork(call: &mut Call, request: &Request) -> Option<()> {
 
     call.turn.forget_waiters();
     let (task, space) = (&mut *call.task, &mut **call.turn);
-    (space.tasks, space.vforks) = (1, 0);
+    (space.tasks, space.vforks, space.layout.locking) = (1, 0, 0);
     let process = request.process(&task.process.borrow(), Tenure::Owner);
     let hidden = process.hidden;
     *task.process.borrow_mut() = process;

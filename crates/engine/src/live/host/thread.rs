@@ -70,6 +70,11 @@ impl HostThread {
         Some(info)
     }
 
+    /// A small number that no other living thread has.
+    pub fn number(&self) -> u64 {
+        (self.slot() - STACKS.start) / SLOT
+    }
+
     /// Where its scratch memory belongs.
     pub fn scratch_home(&self) -> Range<u64> {
         self.slot() + STACK_END..self.slot() + SLOT

@@ -23,7 +23,7 @@ pub fn deliver_queued(task: &mut Task, turn: &mut Turn) {
     while task.host.needs_attention() {
         task.host.set_attention(false);
         while let Some(info) = task.host.dequeue(!task.call_mask.unwrap_or(task.mask)) {
-            deliver(task, turn, &Fault { info, trap: Trap::default() }, None);
+            deliver(task, turn, &Fault { info, trap: Trap::default() });
         }
         task.call_mask = None;
         // If it fails, attention is needed again.
@@ -39,8 +39,7 @@ pub fn fault(task: &mut Task, turn: &mut Turn, fault: &Fault) {
         process.action(signal).handler = DEFAULT;
     }
     drop(process);
-    let repeats = turn.machine.repeats(&task.registers);
-    deliver(task, turn, fault, repeats);
+    deliver(task, turn, fault);
     task.host.set_attention(true);
 }
 
@@ -49,7 +48,7 @@ pub fn force_segv(task: &mut Task, turn: &mut Turn) {
     fault(task, turn, &Fault { trap: Trap::default(), ..Fault::general_protection() });
 }
 
-fn deliver(task: &mut Task, turn: &mut Turn, fault: &Fault, repeats: Option<u64>) {
+fn deliver(task: &mut Task, turn: &mut Turn, fault: &Fault) {
     let info = &fault.info;
     let signal = info.signal();
     let action = *task.process.borrow_mut().action(signal);
@@ -63,7 +62,7 @@ fn deliver(task: &mut Task, turn: &mut Turn, fault: &Fault, repeats: Option<u64>
     }
     let number = signal.to_le_bytes()[0];
     let address = if signals::is_fault(info) { info.address() } else { 0 };
-    let place = Place { rip: task.registers[Rip], repeats };
+    let place = Place { rip: task.registers[Rip], repeats: task.registers.repeats() };
     turn.event(task, Kind::Signal(place, Signal { number, code: info.code(), address, fatal }));
     if fatal {
         calls::leave(task, turn, Exit::Signal(number), || die(signal));

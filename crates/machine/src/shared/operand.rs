@@ -1,0 +1,62 @@
+//! An instruction with one plain operand in a mirror runs on the shadow.
+//!
+//! If it is atomic, its result replaces the value that it read by compare-and-exchange. Should
+//! another process have got there first, it is undone and runs again.
+
+use super::{Changed, adopt, neighbourhood, refresh};
+use crate::Register::Rip;
+use crate::host::detour::Side;
+use crate::host::veil;
+use crate::layout::page_down;
+use crate::{Fault, Machine, Registers, Stop};
+use translate::{Access, slots};
+
+impl Machine {
+    /// `None` if the instruction is not of that kind, or must fault in some other way.
+    pub(super) fn access_operand(
+        &mut self,
+        registers: &mut Registers,
+        changed: &mut Changed,
+    ) -> Option<Stop> {
+        let (host, operand) = self.cache.diverted(&self.regions, registers[Rip])?;
+        let (address, size) = (operand.address(registers.general()), usize::from(operand.size));
+        let last = address.checked_add(size as u64 - 1)?;
+        let mirror = veil::mirror_at(address).filter(|mirror| last < mirror.end)?;
+        let writes = operand.access != Access::Load;
+        if !self.allows(address, writes) || page_down(last) > address && !self.allows(last, writes)
+        {
+            return None;
+        }
+        let mut buffers = [[0; 32]; 2];
+        let [old, new] = buffers.each_mut().map(|buffer| &mut buffer[..size]);
+        loop {
+            mirror.load(Side::Real, address, old).then_some(())?;
+            mirror.load(Side::Shadow, address, new);
+            if operand.access != Access::Store && old != new {
+                refresh(mirror, neighbourhood(mirror, address), registers, changed);
+                // That may have seen a later value, or parts of two.
+                adopt(mirror, address, old, registers, changed);
+            }
+            let before = (operand.access == Access::Atomic).then(|| registers.clone());
+            *self.cache.arena.slot(slots::ADDRESS) = mirror.shadow(address);
+            let stop = self.run_block(registers, host)?;
+            if !writes || !matches!(stop, Stop::Stepped) {
+                return Some(stop);
+            }
+            mirror.load(Side::Shadow, address, new);
+            let Some(before) = before else {
+                let stored = mirror.store(Side::Real, address, new);
+                return Some(if stored { stop } else { Fault::bus_error(address).into() });
+            };
+            let exchanged = mirror.exchange(address, old, new);
+            if exchanged == Some(true) {
+                return Some(stop);
+            }
+            *registers = before;
+            mirror.store(Side::Shadow, address, old);
+            if exchanged.is_none() {
+                return Some(Fault::bus_error(address).into());
+            }
+        }
+    }
+}
