@@ -32,3 +32,11 @@ fn ruby_runs_threads_fibers_and_a_child() {
 fn node_optimises_and_deoptimises_on_three_threads() {
     Sandbox::new().expect_as_natively("", &["node", &input("workers.js")]);
 }
+
+#[test]
+fn java_compiles_and_collects_while_threads_run() {
+    let sandbox = Sandbox::new();
+    let classes = sandbox.path("classes");
+    sandbox.run(&["javac", "-d", &classes, &input("Workers.java")]).expect_status(0);
+    sandbox.expect_as_natively("", &["java", "-Xmx64m", "-cp", &classes, "Workers"]);
+}

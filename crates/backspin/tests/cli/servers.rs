@@ -3,12 +3,12 @@
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::path::Path;
-use std::thread;
+use std::{fs, thread};
 
 use rustix::process::{Signal, kill_process};
 
 use crate::support::job::{Job, Outcome, TIME_LIMIT};
-use crate::support::sandbox::{BACKSPIN, Sandbox};
+use crate::support::sandbox::{BACKSPIN, Sandbox, input};
 
 fn free_port() -> u16 {
     TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap().local_addr().unwrap().port()
@@ -70,6 +70,37 @@ fn memcached_counts_on_four_threads() {
     memcached.crowd("incr visits 1\r\nquit\r\n");
     assert_eq!(memcached.ask("get visits\r\nquit\r\n"), "VALUE visits 0 3\r\n100\r\nEND\r\n");
     sandbox.expect_replay(&memcached.stop());
+}
+
+#[test]
+fn nginx_replaces_its_four_workers_on_a_reload() {
+    let (sandbox, port) = (Sandbox::new(), free_port());
+    let publish = |page: &str| {
+        let template = fs::read_to_string(input("nginx.conf")).unwrap();
+        let configuration = template.replace("PORT", &port.to_string()).replace("PAGE", page);
+        fs::write(sandbox.work().join("nginx.conf"), configuration).unwrap();
+        fs::write(sandbox.work().join(page), page).unwrap();
+        // The workers of a server that root starts are another user.
+        sandbox.run(&["chmod", "-R", "a+rX", "."]).expect_status(0);
+    };
+    let expect_page = |nginx: &Server, page| {
+        for reply in nginx.crowd("GET / HTTP/1.0\r\n\r\n") {
+            assert!(reply.starts_with("HTTP/1.1 200") && reply.ends_with(page), "{reply}");
+        }
+    };
+    publish("before");
+    let command = ["nginx", "-p", &sandbox.path("work"), "-c", "nginx.conf", "-e", "stderr"];
+    let nginx = Server { job: sandbox.start_recording(&command), port };
+    expect_page(&nginx, "before");
+
+    publish("after");
+    kill_process(nginx.job.pid(), Signal::HUP).unwrap();
+    nginx.job.wait_until("the old workers ended", || {
+        let log = fs::read_to_string(sandbox.work().join("error.log")).unwrap();
+        (log.matches("exited with code 0").count() == 4).then_some(())
+    });
+    expect_page(&nginx, "after");
+    sandbox.expect_replay(&nginx.stop());
 }
 
 #[test]
