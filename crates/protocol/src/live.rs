@@ -53,6 +53,10 @@ pub struct Inheritance {
     /// The device and inode of standard output and of standard error, where opening the same file
     /// again means writing to that stream.
     pub stream_files: [Option<(u64, u64)>; 2],
+    /// Its seccomp filters, oldest first, each an array of `sock_filter`.
+    pub filters: Vec<Vec<u8>>,
+    /// How many of them the kernel has too.
+    pub filters_in_kernel: usize,
 }
 
 /// From an engine to the supervisor.

@@ -82,3 +82,16 @@ fn a_setuid_child_runs_natively() {
     expect_listed_as_not_recorded(user.backspin(&["info"]), SETUID_COMMAND[0]);
     user.backspin(&["replay"]).expect_same_as(&native);
 }
+
+#[test]
+fn a_seccomp_filter_binds_a_native_child_but_not_the_recorder() {
+    let sandbox = Sandbox::new();
+    install_foreign_program(&sandbox);
+    sandbox.install_fixture("thirty_two_bits");
+    sandbox.install_fixture("filtered_exec");
+    let script = "exec 2>&-; for last in thirty_two_bits /bin/true; do
+        ./filtered_exec alien $last; echo $?; done";
+    let recorded = sandbox.record(&["sh", "-c", script]).expect_status(0);
+    assert_eq!(recorded.out(), "alien can't be run\n159\nalien can't be run\n0\n");
+    sandbox.expect_replay(&recorded);
+}

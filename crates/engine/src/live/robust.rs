@@ -35,8 +35,9 @@ struct List {
 impl Lists {
     /// `task` is about to touch mirrored memory. The C library names a mutex before it takes it.
     pub fn watch(&mut self, task: &Task) {
-        let word = |at| memory::word(task.robust_list.wrapping_add(at));
-        let Some(pending @ 1..) = (task.robust_list != 0).then(|| word(16)).flatten() else {
+        let (head, tid) = (task.thread.robust_list.get(), task.thread.tid.get());
+        let word = |at| memory::word(head.wrapping_add(at));
+        let Some(pending @ 1..) = (head != 0).then(|| word(16)).flatten() else {
             return;
         };
         let mutex = (pending & !INHERITS).wrapping_add(word(8).unwrap_or(0));
@@ -44,7 +45,7 @@ impl Lists {
         let number = task.host.number();
         let distance = (1 << 40) + (number << 30);
         let list = self.0.entry(number).or_default();
-        if core::mem::replace(&mut list.tid, task.tid) != task.tid {
+        if core::mem::replace(&mut list.tid, tid) != tid {
             list.links.clear();
             list.head[0].store(list.head.as_ptr() as u64, SeqCst);
             list.head[1].store(distance, SeqCst);

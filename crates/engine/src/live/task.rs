@@ -1,12 +1,13 @@
 //! What the kernel would keep for a thread and for a process, and the engine keeps instead.
 
+use super::calls::Confinement;
 use super::descriptors::Hidden;
 use super::host::scratch::Scratch;
 use super::host::thread::HostThread;
 use super::streams::Streams;
 use alloc::rc::Rc;
 use alloc::vec::Vec;
-use core::cell::RefCell;
+use core::cell::{Cell, RefCell};
 use linux::calls::Plan;
 use linux::signal::{Action, AltStack};
 use machine::Registers;
@@ -16,9 +17,8 @@ pub struct Task {
     pub registers: Registers,
     pub tid: u32,
     pub host: &'static HostThread,
+    pub thread: Rc<Thread>,
     pub process: Rc<RefCell<Process>>,
-    /// Its blocked signals.
-    pub mask: u64,
     /// The mask of a call such as `ppoll` that a signal has just interrupted.
     pub call_mask: Option<u64>,
     pub alt_stack: AltStack,
@@ -26,9 +26,31 @@ pub struct Task {
     pub set_tid: u64,
     /// The word to clear when it ends, or 0.
     pub clear_tid: u64,
-    /// Its list of robust mutexes, or 0.
-    pub robust_list: u64,
     pub buffers: Buffers,
+}
+
+/// The part of a task that the others of its process can see and change.
+pub struct Thread {
+    pub tid: Cell<u32>,
+    pub host: &'static HostThread,
+    /// Its blocked signals.
+    pub mask: Cell<u64>,
+    /// Its list of robust mutexes, or 0.
+    pub robust_list: Cell<u64>,
+    pub confinement: RefCell<Confinement>,
+    is_confined: Cell<bool>,
+}
+
+impl Thread {
+    #[inline]
+    pub fn is_confined(&self) -> bool {
+        self.is_confined.get()
+    }
+
+    pub fn confine(&self, confinement: Confinement) {
+        self.is_confined.set(confinement.mode().is_some());
+        self.confinement.replace(confinement);
+    }
 }
 
 /// What a thread's system calls use while they last, kept so that none need allocate.
@@ -44,18 +66,27 @@ pub struct Buffers {
 }
 
 impl Task {
+    /// Adds a thread to `process`.
     pub fn new(host: &'static HostThread, process: Rc<RefCell<Process>>, mask: u64) -> Self {
+        let thread = Rc::new(Thread {
+            tid: Cell::new(0),
+            host,
+            mask: Cell::new(mask),
+            robust_list: Cell::new(0),
+            confinement: RefCell::default(),
+            is_confined: Cell::new(false),
+        });
+        process.borrow_mut().threads.push(Rc::clone(&thread));
         Self {
             registers: Registers::default(),
             tid: 0,
             host,
+            thread,
             process,
-            mask,
             call_mask: None,
             alt_stack: AltStack::default(),
             set_tid: 0,
             clear_tid: 0,
-            robust_list: 0,
             buffers: Buffers {
                 plan: Plan::default(),
                 scratch: Scratch::new(host.scratch_home()),
@@ -64,6 +95,11 @@ impl Task {
                 exec: Default::default(),
             },
         }
+    }
+
+    /// Its blocked signals.
+    pub fn mask(&self) -> u64 {
+        self.thread.mask.get()
     }
 }
 
@@ -79,10 +115,9 @@ pub enum Tenure {
 }
 
 /// A guest process.
-#[derive(Clone)]
 pub struct Process {
     pub tenure: Tenure,
-    pub threads: u32,
+    pub threads: Vec<Rc<Thread>>,
     /// What it does with each signal, from signal 1.
     pub actions: [Action; 64],
     pub hidden: Hidden,
@@ -90,6 +125,22 @@ pub struct Process {
 }
 
 impl Process {
+    /// A copy with no threads yet.
+    pub fn child(&self, tenure: Tenure) -> Self {
+        Self {
+            tenure,
+            threads: Vec::new(),
+            actions: self.actions,
+            hidden: self.hidden,
+            streams: self.streams.clone(),
+        }
+    }
+
+    /// Forgets the thread that runs on `host`.
+    pub fn remove(&mut self, host: &HostThread) {
+        self.threads.retain(|thread| !core::ptr::eq(thread.host, host));
+    }
+
     pub fn action(&mut self, signal: u32) -> &mut Action {
         &mut self.actions[signal as usize - 1]
     }

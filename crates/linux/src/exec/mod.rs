@@ -10,7 +10,7 @@ mod stack;
 pub use elf::Header;
 pub use format::{Format, identify};
 pub use image::{Image, Segment};
-pub use stack::first_stack;
+pub use stack::{auxiliary, first_stack};
 
 #[cfg(test)]
 mod tests;

@@ -34,3 +34,10 @@ pub fn first_stack(
     bytes.push(0);
     (unaligned & !15, bytes)
 }
+
+/// The value for `key` in an auxiliary vector.
+pub fn auxiliary(auxv: &[u8], key: u32) -> Option<u64> {
+    let entries: &[[[u8; 8]; 2]] = auxv.as_chunks().0.as_chunks().0;
+    let entry = entries.iter().find(|entry| u64::from_le_bytes(entry[0]) == u64::from(key))?;
+    Some(u64::from_le_bytes(entry[1]))
+}

@@ -1,10 +1,16 @@
 //! Why a signal was sent.
 
+use linux_raw_sys::general::{SIGSYS, SYS_SECCOMP};
+use linux_raw_sys::ptrace::AUDIT_ARCH_X86_64;
+
 use super::words::{get_u32, get_u64, put_u32, put_u64};
 
 const SIGNO: usize = 0;
+const ERRNO: usize = 4;
 const CODE: usize = 8;
 const ADDR: usize = 16;
+const SYSCALL: usize = 24;
+const ARCH: usize = 28;
 
 /// A `siginfo_t`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +24,15 @@ impl Info {
         put_u32(&mut bytes, CODE, code.cast_unsigned());
         put_u64(&mut bytes, ADDR, address);
         Self(bytes)
+    }
+
+    /// What a seccomp filter raises for call `number`, which would have returned to `rip`.
+    pub fn filtered_call(number: u32, rip: u64, errno: u32) -> Self {
+        let mut info = Self::fault(SIGSYS, SYS_SECCOMP.cast_signed(), rip);
+        for (offset, value) in [(ERRNO, errno), (SYSCALL, number), (ARCH, AUDIT_ARCH_X86_64)] {
+            put_u32(&mut info.0, offset, value);
+        }
+        info
     }
 
     /// `si_signo`.

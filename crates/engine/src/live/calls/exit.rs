@@ -27,12 +27,12 @@ pub fn exit_group(call: &mut Call) -> Option<()> {
 /// The kernel would clear the thread's id and free its robust mutexes while others run, so that is
 /// done here first.
 pub fn exit(call: &mut Call) -> Option<()> {
-    if call.task.process.borrow().threads == 1 {
+    if call.task.process.borrow().threads.len() == 1 {
         return exit_group(call);
     }
     signals::hold(call.task.host)?;
     call.enter();
-    call.task.process.borrow_mut().threads -= 1;
+    call.task.process.borrow_mut().remove(call.task.host);
     let status = call.args[0];
     retire(call.task, call.turn, || thread::exit(status))
 }
@@ -82,7 +82,7 @@ fn wake(address: u64) {
 /// Marks each robust mutex that the thread holds as its owner's death does.
 fn release_mutexes(task: &Task, log: &mut Log) {
     const HEAD_SIZE: u64 = 24;
-    let head = task.robust_list;
+    let head = task.thread.robust_list.get();
     if head == 0 {
         return;
     }

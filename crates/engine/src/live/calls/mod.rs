@@ -14,6 +14,7 @@ mod own_files;
 mod plain;
 mod redirect;
 mod relay;
+mod seccomp;
 mod signals;
 mod spawn;
 mod thread;
@@ -22,6 +23,7 @@ mod time;
 pub use call::{Call, read_string};
 pub use exit::{leave, wait_for_vforks};
 pub use memory::{library_address, stack_limit};
+pub use seccomp::Confinement;
 
 use super::exec;
 use super::space::Turn;
@@ -37,6 +39,9 @@ pub fn make(task: &mut Task, turn: &mut Turn) {
     let call = &mut Call::new(task, turn);
     if call.number != nr::__NR_mmap {
         call.turn.last_mapped = None;
+    }
+    if call.task.thread.is_confined() && !seccomp::admits(call) {
+        return;
     }
     descriptors::hide(call);
     // Each gives `None` if it was not made after all.
@@ -62,6 +67,8 @@ pub fn make(task: &mut Task, turn: &mut Turn) {
         nr::__NR_exit => exit::exit(call),
         nr::__NR_exit_group => exit::exit_group(call),
         nr::__NR_arch_prctl => thread::arch_prctl(call),
+        nr::__NR_prctl => thread::prctl(call),
+        nr::__NR_seccomp => seccomp::seccomp(call),
         nr::__NR_set_tid_address => thread::set_tid_address(call),
         nr::__NR_set_robust_list => thread::set_robust_list(call),
         nr::__NR_sched_yield => thread::sched_yield(call),

@@ -59,7 +59,7 @@ pub fn sigaction(call: &mut Call) -> Option<()> {
 }
 
 pub fn sigprocmask(call: &mut Call) -> Option<()> {
-    let old = call.task.mask;
+    let old = call.task.mask();
     let set = match optional(call.args[1]) {
         _ if call.args[3] != SET_SIZE => return call.fail(Errno::INVAL),
         Ok(set) => set.map(|bytes| u64::from_le_bytes(bytes) & !UNBLOCKABLE),
@@ -74,7 +74,7 @@ pub fn sigprocmask(call: &mut Call) -> Option<()> {
     };
     if new != old {
         set_host_mask(call.task.host, new)?;
-        call.task.mask = new;
+        call.task.thread.mask.set(new);
     }
     call.answer(0, &[(call.args[2], &old.to_le_bytes())])
 }
@@ -85,13 +85,13 @@ pub fn sigpending(call: &mut Call) -> Option<()> {
     }
     let mut pending = 0u64;
     kernel::call(__NR_rt_sigpending, &[(&raw mut pending) as u64, SET_SIZE]);
-    let pending = (pending | call.task.host.queued()) & call.task.mask;
+    let pending = (pending | call.task.host.queued()) & call.task.mask();
     call.answer(0, &[(call.args[0], &pending.to_le_bytes()[..index(call.args[1])])])
 }
 
 /// The host never blocks the signals of faults, so one that was sent may wait in our queue.
 pub fn sigtimedwait(call: &mut Call) -> Option<()> {
-    let wanted = memory::word(call.args[0]).unwrap_or(0) & call.task.mask;
+    let wanted = memory::word(call.args[0]).unwrap_or(0) & call.task.mask();
     match call.task.host.dequeue(wanted) {
         Some(info) => {
             call.task.host.set_attention(true);
@@ -126,8 +126,8 @@ pub fn sigreturn(call: &mut Call) -> Option<()> {
     let (task, log) = (&mut *call.task, &mut call.turn.log);
     let before = task.registers.values;
     task.registers.values[..16].copy_from_slice(&context.general);
-    [task.registers[Rip], task.registers[Flags], task.mask] =
-        [context.rip, context.flags, context.mask];
+    [task.registers[Rip], task.registers[Flags]] = [context.rip, context.flags];
+    task.thread.mask.set(context.mask);
     log.registers(&before, &task.registers);
     let image = frame.xsave.unwrap_or_default();
     Vectors::from_bytes(&image).load(&mut task.registers);

@@ -126,12 +126,12 @@ impl Request {
         }
         let when = |flag| if self.has(flag) { self.child_tid } else { 0 };
         (child.set_tid, child.clear_tid) = (when(CLONE_CHILD_SETTID), when(CLONE_CHILD_CLEARTID));
-        child.robust_list = 0;
+        child.thread.robust_list.set(0);
     }
 
     /// The process that is made from `parent`.
     fn process(&self, parent: &Process, tenure: Tenure) -> Process {
-        let mut process = Process { tenure, threads: 1, ..parent.clone() };
+        let mut process = parent.child(tenure);
         for action in process.actions.iter_mut().filter(|_| self.clears_handlers) {
             *action = Action {
                 handler: if action.handler == IGNORE { IGNORE } else { 0 },
@@ -173,23 +173,23 @@ fn share(call: &mut Call, request: &Request) -> Option<()> {
             let tenure = if is_vfork { Tenure::Vfork } else { Tenure::Lodger };
             Rc::new(RefCell::new(request.process(&parent.process.borrow(), tenure)))
         };
-        let mut child = Task::new(host, process, parent.mask);
+        let mut child = Task::new(host, process, parent.mask());
+        child.thread.confine(parent.thread.confinement.borrow().clone());
         child.registers.clone_from(&parent.registers);
         child.alt_stack = if is_vfork { parent.alt_stack } else { AltStack::default() };
         request.shape(&mut child);
         child
     });
     let Ok(occupied) = occupied else { return call.fail(Errno::AGAIN) };
-    let (seat, mut pidfd) = (&occupied.thread.seat, 0);
+    let (host, mut pidfd) = (occupied.thread, 0);
     let spawn = || occupied.spawn(request.host_flags(), &mut pidfd, run::begin);
     call.turn.tasks += 1;
-    call.task.process.borrow_mut().threads += u32::from(is_thread);
     let result = if is_vfork {
         call.enter();
         call.turn.vforks += 1;
         let result = space::away(call.task, call.turn, || {
             let result = spawn();
-            BATON.stand_in(seat);
+            BATON.stand_in(&host.seat);
             result
         });
         call.turn.vforks -= 1;
@@ -201,7 +201,12 @@ fn share(call: &mut Call, request: &Request) -> Option<()> {
     let is_gone = is_vfork && !is_thread;
     if result < 0 || is_gone {
         call.turn.tasks -= 1;
-        call.task.process.borrow_mut().threads -= u32::from(is_thread);
+        call.task.process.borrow_mut().remove(host);
+    } else if let Some(child) =
+        call.task.process.borrow().threads.last().filter(|_| is_thread && !is_vfork)
+    {
+        // Others may name it before it first runs.
+        child.tid.set(u32::try_from(result).unwrap_or(0));
     }
     if let Some(child) = u32::try_from(result).ok().filter(|_| is_gone) {
         call.turn.log.effect(Effect::Retire(child));
@@ -228,7 +233,8 @@ fn fork(call: &mut Call, request: &Request) -> Option<()> {
     call.turn.forget_waiters();
     let (task, space) = (&mut *call.task, &mut **call.turn);
     (space.tasks, space.vforks, space.layout.locking) = (1, 0, 0);
-    let process = request.process(&task.process.borrow(), Tenure::Owner);
+    let mut process = request.process(&task.process.borrow(), Tenure::Owner);
+    process.threads.push(Rc::clone(&task.thread));
     let hidden = process.hidden;
     *task.process.borrow_mut() = process;
     while task.host.dequeue(u64::MAX).is_some() {}
@@ -244,6 +250,7 @@ fn fork(call: &mut Call, request: &Request) -> Option<()> {
     request.shape(task);
     bases::change(old_bases, [task.registers[FsBase], task.registers[GsBase]]);
     run::announce(task, space);
+    task.thread.tid.set(task.tid);
     drop_uninherited(space);
     Some(())
 }

@@ -1,10 +1,16 @@
 //! Calls about the calling thread itself.
 
-use super::{Call, plain};
+use super::{Call, plain, seccomp};
+use crate::live::host::kernel;
 use crate::live::space;
+use crate::process::checked;
+use linux_raw_sys::general::__NR_prctl;
+use linux_raw_sys::prctl::{PR_GET_AUXV, PR_GET_SECCOMP, PR_GET_TID_ADDRESS, PR_SET_SECCOMP};
 use machine::Register::{FsBase, GsBase};
 use machine::host::bases;
+use machine::layout::index;
 use recording::event::Effect;
+use rustix::io::Errno;
 
 pub fn arch_prctl(call: &mut Call) -> Option<()> {
     let result = plain::make(call)?;
@@ -17,6 +23,32 @@ pub fn arch_prctl(call: &mut Call) -> Option<()> {
     Some(())
 }
 
+pub fn prctl(call: &mut Call) -> Option<()> {
+    match call.int(0).cast_unsigned() {
+        PR_SET_SECCOMP => seccomp::set_mode(call),
+        PR_GET_SECCOMP => seccomp::get_mode(call),
+        PR_GET_TID_ADDRESS if call.args[1] != 0 => {
+            call.answer(0, &[(call.args[1], &call.task.clear_tid.to_le_bytes())])
+        }
+        PR_GET_AUXV => get_auxv(call),
+        _ => plain::make(call).map(drop),
+    }
+}
+
+/// The result is the size of the kernel's array, which zeros fill up.
+fn get_auxv(call: &mut Call) -> Option<()> {
+    let [option, buffer, room, fourth, fifth, _] = call.args;
+    match checked(kernel::call(__NR_prctl, &[option, 0, 0, fourth, fifth])) {
+        Ok(_) if buffer == 0 && room != 0 => call.fail(Errno::FAULT),
+        Ok(size) => {
+            let mut auxv = call.turn.layout.auxv.clone();
+            auxv.resize(index(size.min(room)), 0);
+            call.answer(size.cast_signed(), &[(buffer, &auxv)])
+        }
+        Err(error) => call.fail(error),
+    }
+}
+
 pub fn set_tid_address(call: &mut Call) -> Option<()> {
     call.task.clear_tid = call.args[0];
     call.finish(call.task.tid.into())
@@ -25,7 +57,7 @@ pub fn set_tid_address(call: &mut Call) -> Option<()> {
 /// The kernel gets the list too, for when the whole process dies.
 pub fn set_robust_list(call: &mut Call) -> Option<()> {
     if plain::make(call)? == 0 {
-        call.task.robust_list = call.args[0];
+        call.task.thread.robust_list.set(call.args[0]);
     }
     Some(())
 }

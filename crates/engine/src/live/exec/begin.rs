@@ -2,6 +2,7 @@
 
 use super::load;
 use crate::Startup;
+use crate::live::calls::Confinement;
 use crate::live::descriptors::Hidden;
 use crate::live::host::thread::Slots;
 use crate::live::log::{Identity, Log};
@@ -31,7 +32,16 @@ pub fn begin(
     inheritance: Inheritance,
     files: Vec<OwnedFd>,
 ) -> Result<(&'static mut Task, Turn)> {
-    let Inheritance { origin, path, blocked, ignored, streams, stream_files } = inheritance;
+    let Inheritance {
+        origin,
+        path,
+        blocked,
+        ignored,
+        streams,
+        stream_files,
+        filters,
+        filters_in_kernel,
+    } = inheritance;
     let identity = identify(startup, files.first().ok_or(Errno::NOEXEC)?, &path);
     log.begin(log.tree.next_log(), origin, &identity);
     if let Some(name) =
@@ -43,7 +53,7 @@ pub fn begin(
     let streams = Streams { descriptors: streams, files: stream_files };
     let process = Process {
         tenure: Tenure::Owner,
-        threads: 1,
+        threads: Vec::new(),
         actions: signals::inherit(ignored),
         hidden,
         streams,
@@ -52,6 +62,8 @@ pub fn begin(
     let task =
         slots.occupy(|host| Task::new(host, Rc::new(RefCell::new(process)), blocked))?.adopt();
     task.tid = task::tid();
+    task.thread.tid.set(task.tid);
+    task.thread.confine(Confinement::inherit(&filters, filters_in_kernel)?);
     set_mask(!FAULTS);
 
     let space = Space {

@@ -74,14 +74,17 @@ pub fn execve(call: &mut Call, own_path: Option<Vec<u8>>) -> Option<()> {
 fn prepare(call: &mut Call, resolved: Resolved, origin: Origin, at: usize) -> Result<bool> {
     let given = pointers(call.args[at + 1])?;
     let process = call.task.process.borrow();
+    let confinement = call.task.thread.confinement.borrow();
     let ignored = (1..).zip(&process.actions).filter(|(_, action)| action.handler == IGNORE);
     let inheritance = Inheritance {
         origin,
         path: resolved.name.clone(),
-        blocked: call.task.mask,
+        blocked: call.task.mask(),
         ignored: ignored.fold(0, |set, (signal, _)| set | bit(signal)),
         streams: process.streams.inheritable(),
         stream_files: process.streams.files,
+        filters: confinement.bequeath(),
+        filters_in_kernel: confinement.in_kernel,
     };
     let Some(channel) = call.turn.log.new_channel(|far| handoff::post(far, &resolved, inheritance))
     else {
@@ -127,12 +130,16 @@ fn recorded(call: &mut Call, at: usize) -> i64 {
 
 /// Lets the kernel run the program, unrecorded.
 fn natively(call: &mut Call, program: Vec<u8>, reason: String) -> Option<i64> {
+    if let Err(error) = call.task.thread.confinement.borrow_mut().hand_to_kernel() {
+        return Some(failure(error));
+    }
     let (pid, task) = (task::pid(), &*call.task);
     call.turn.log.report(&Report::Unrecorded { pid, program, reason });
     let (number, args) = (call.number, call.args);
+    let mask = task.mask();
     let execute = || {
         task.host.set_attention(false);
-        set_mask(task.mask);
+        set_mask(mask);
         let result = kernel::interruptible(task.host, number, &args);
         set_mask(!machine::host::signals::FAULTS);
         task.host.set_attention(true);

@@ -75,6 +75,8 @@ fn execute(
             .fold(0, |set, signal| set | bit(signal)),
         streams: inherited.0,
         stream_files: inherited.1,
+        filters: Vec::new(),
+        filters_in_kernel: 0,
     };
     let (ours, theirs) = channel::pair()?;
     handoff::post(theirs.as_fd(), &resolved, inheritance)?;

@@ -22,12 +22,12 @@ const CLEARED_FLAGS: u64 = 0x500;
 pub fn deliver_queued(task: &mut Task, turn: &mut Turn) {
     while task.host.needs_attention() {
         task.host.set_attention(false);
-        while let Some(info) = task.host.dequeue(!task.call_mask.unwrap_or(task.mask)) {
+        while let Some(info) = task.host.dequeue(!task.call_mask.unwrap_or(task.mask())) {
             deliver(task, turn, &Fault { info, trap: Trap::default() });
         }
         task.call_mask = None;
         // If it fails, attention is needed again.
-        let _ = set_host_mask(task.host, task.mask);
+        let _ = set_host_mask(task.host, task.mask());
     }
 }
 
@@ -35,7 +35,7 @@ pub fn deliver_queued(task: &mut Task, turn: &mut Turn) {
 pub fn fault(task: &mut Task, turn: &mut Turn, fault: &Fault) {
     let signal = fault.info.signal();
     let mut process = task.process.borrow_mut();
-    if task.mask & bit(signal) != 0 || process.action(signal).handler == IGNORE {
+    if task.mask() & bit(signal) != 0 || process.action(signal).handler == IGNORE {
         process.action(signal).handler = DEFAULT;
     }
     drop(process);
@@ -82,9 +82,9 @@ fn deliver(task: &mut Task, turn: &mut Turn, fault: &Fault) {
 
 fn enter_handler(task: &mut Task, turn: &mut Turn, fault: &Fault, action: &Action) -> Option<()> {
     let signal = fault.info.signal();
-    let registers = &mut task.registers;
+    let (mask, registers) = (task.mask(), &mut task.registers);
     let (rip, flags) = (registers[Rip], registers[Flags]);
-    let context = Context { general: *registers.general(), rip, flags, mask: task.mask };
+    let context = Context { general: *registers.general(), rip, flags, mask };
     let features = turn.machine.vector_features();
     let vectors = Vectors::save(features, registers);
     let image = vectors.bytes(features);
@@ -108,7 +108,8 @@ fn enter_handler(task: &mut Task, turn: &mut Turn, fault: &Fault, action: &Actio
     turn.log.effect(Effect::Vectors(&[]));
 
     let itself = if action.flags & u64::from(SA_NODEFER) == 0 { bit(signal) } else { 0 };
-    task.mask = (task.call_mask.take().unwrap_or(task.mask) | action.mask | itself) & !UNBLOCKABLE;
+    let blocked = task.call_mask.take().unwrap_or(mask) | action.mask | itself;
+    task.thread.mask.set(blocked & !UNBLOCKABLE);
     task.alt_stack.disarm();
     Some(())
 }

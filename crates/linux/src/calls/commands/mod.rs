@@ -9,5 +9,5 @@ mod sockopt;
 pub use control::{FCNTL, QUOTACTL, SYSFS, SYSLOG};
 pub use ioctl::IOCTL;
 pub use ipc::{FUTEX, MSGCTL, SEMCTL, SHMCTL};
-pub use process::{ARCH_PRCTL, KEYCTL, PRCTL};
+pub use process::{ARCH_PRCTL, KEYCTL, PRCTL, SECCOMP};
 pub use sockopt::{GETSOCKOPT, SETSOCKOPT};

@@ -2,12 +2,18 @@
 
 use linux_raw_sys::errno::{EINVAL, EOPNOTSUPP, EPERM};
 use linux_raw_sys::prctl::*;
+use linux_raw_sys::ptrace::{
+    SECCOMP_GET_ACTION_AVAIL, SECCOMP_GET_NOTIF_SIZES, SECCOMP_SET_MODE_FILTER,
+    SECCOMP_SET_MODE_STRICT,
+};
 
 use crate::calls::Arg::*;
 use crate::calls::Commands;
 use crate::calls::output::{bytes, fixed, out, uint_bytes, whole};
 
 const OURS: &str = "the kernel would answer for the recorder";
+const FILTER: &str =
+    "the recorder keeps the filters, and applies them to the program's calls alone";
 
 #[rustfmt::skip]
 pub const PRCTL: Commands = Commands::closed(EINVAL, &[
@@ -49,16 +55,24 @@ pub const PRCTL: Commands = Commands::closed(EINVAL, &[
     row!(PR_SCHED_CORE, Long, Tid, Long, out::<u64>()),
     row!(PR_TIMER_CREATE_RESTORE_IDS, Long),
     row!(PR_FUTEX_HASH, Long, Long),
-    row!(PR_GET_SECCOMP),
-    row!(PR_SET_SECCOMP, Long, Address).refused(EINVAL, "a filter would apply to the recorder's own calls"),
+    row!(PR_GET_SECCOMP).emulated(FILTER),
+    row!(PR_SET_SECCOMP, Long, Address).emulated(FILTER),
     row!(PR_SET_SYSCALL_USER_DISPATCH, Long, Address, Size, Address).refused(EINVAL, "it would intercept the recorder's own calls"),
     row!(PR_GET_TSC, out::<i32>()),
     row!(PR_SET_TSC, Long).refused(EINVAL, "the recorder reads the time stamp counter for the program"),
     row!(PR_GET_MDWE),
     row!(PR_SET_MDWE, Hex).refused(EINVAL, "the translator has to write code"),
     row!(PR_SET_MM, Long, Address, Size).refused(EPERM, "it would change the layout of the recorder's process"),
-    row!(PR_GET_TID_ADDRESS, Address).refused(EINVAL, OURS),
-    row!(PR_GET_AUXV, Address, Size).quietly_refused(EINVAL, OURS),
+    row!(PR_GET_TID_ADDRESS, out::<u64>()).emulated(OURS),
+    row!(PR_GET_AUXV, whole(bytes(2)), Size).emulated(OURS),
+]);
+
+#[rustfmt::skip]
+pub const SECCOMP: Commands = Commands::closed(EINVAL, &[
+    row!(SECCOMP_SET_MODE_STRICT, Address).emulated(FILTER),
+    row!(SECCOMP_SET_MODE_FILTER, Address).emulated(FILTER),
+    row!(SECCOMP_GET_ACTION_AVAIL, Address),
+    row!(SECCOMP_GET_NOTIF_SIZES, out::<[u16; 3]>()),
 ]);
 
 /// What becomes of the others is up to the emulation.

@@ -4,7 +4,7 @@ use linux_raw_sys::errno::{EINTR, ENOSYS, EPERM};
 use linux_raw_sys::general::*;
 
 use crate::calls::Arg::{self, *};
-use crate::calls::commands::{ARCH_PRCTL, KEYCTL, PRCTL};
+use crate::calls::commands::{ARCH_PRCTL, KEYCTL, PRCTL, SECCOMP};
 use crate::calls::output::{Room, When, filled, items, out, uint_bytes, whole};
 use crate::calls::{Call, names};
 
@@ -121,7 +121,7 @@ pub const CREDENTIALS: &[Call] = &[
     row!(__NR_keyctl, Command(&KEYCTL), Varies, Varies, Varies, Varies),
 
     row!(__NR_chroot, Text),
-    row!(__NR_seccomp, Int, Hex, Address).refused(ENOSYS, "a filter would apply to the recorder's own calls"),
+    row!(__NR_seccomp, Command(&SECCOMP), Hex, Varies),
     row!(__NR_landlock_create_ruleset, Address, Size, Hex),
     row!(__NR_landlock_add_rule, Fd, Int, Address, Hex),
     row!(__NR_landlock_restrict_self, Fd, Hex),
