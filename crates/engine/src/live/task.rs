@@ -1,6 +1,6 @@
 //! What the kernel would keep for a thread and for a process, and the engine keeps instead.
 
-use super::calls::Confinement;
+use super::calls::{Confinement, Waiter};
 use super::descriptors::Hidden;
 use super::host::scratch::Scratch;
 use super::host::thread::HostThread;
@@ -8,6 +8,7 @@ use super::streams::Streams;
 use alloc::rc::Rc;
 use alloc::vec::Vec;
 use core::cell::{Cell, RefCell};
+use core::sync::atomic::AtomicU32;
 use linux::calls::Plan;
 use linux::signal::{Action, AltStack};
 use machine::Registers;
@@ -37,6 +38,8 @@ pub struct Thread {
     pub mask: Cell<u64>,
     /// Its list of robust mutexes, or 0.
     pub robust_list: Cell<u64>,
+    /// It sleeps on this until it is handed a priority-inheritance lock.
+    pub granted: AtomicU32,
     pub confinement: RefCell<Confinement>,
     is_confined: Cell<bool>,
 }
@@ -73,6 +76,7 @@ impl Task {
             host,
             mask: Cell::new(mask),
             robust_list: Cell::new(0),
+            granted: AtomicU32::new(0),
             confinement: RefCell::default(),
             is_confined: Cell::new(false),
         });
@@ -118,6 +122,8 @@ pub enum Tenure {
 pub struct Process {
     pub tenure: Tenure,
     pub threads: Vec<Rc<Thread>>,
+    /// Those that wait for priority-inheritance locks, in the order in which they are served.
+    pub waiters: Vec<Waiter>,
     /// What it does with each signal, from signal 1.
     pub actions: [Action; 64],
     pub hidden: Hidden,
@@ -130,10 +136,15 @@ impl Process {
         Self {
             tenure,
             threads: Vec::new(),
+            waiters: Vec::new(),
             actions: self.actions,
             hidden: self.hidden,
             streams: self.streams.clone(),
         }
+    }
+
+    pub fn thread(&self, tid: u32) -> Option<&Thread> {
+        self.threads.iter().map(Rc::as_ref).find(|thread| thread.tid.get() == tid)
     }
 
     /// Forgets the thread that runs on `host`.

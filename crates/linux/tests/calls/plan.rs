@@ -65,7 +65,7 @@ fn refusals_come_from_calls_and_from_commands() {
     let refusal = |number, args: &[u64]| m.plan(number, args).err().map(|r| (r.errno, r.quiet));
     assert_eq!(refusal(__NR_rseq, &[]), Some((ENOSYS, true)));
     assert_eq!(refusal(__NR_ioctl, &[0, 0x8004_7777]), Some((ENOTTY, false)));
-    assert_eq!(refusal(__NR_futex, &[0, FUTEX_LOCK_PI_PRIVATE.into()]), Some((ENOSYS, false)));
+    assert_eq!(refusal(__NR_futex, &[0, 99]), Some((ENOSYS, false)));
     let zero_copy = [0, SOL_TCP.into(), TCP_ZEROCOPY_RECEIVE.into()];
     assert_eq!(refusal(__NR_getsockopt, &zero_copy), Some((ENOPROTOOPT, false)));
     let messages = m.words(&[0; 8]);

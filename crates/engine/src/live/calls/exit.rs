@@ -1,17 +1,11 @@
 //! The end of a thread or of a process.
 
-use super::Call;
-use crate::live::host::{kernel, thread};
-use crate::live::log::Log;
+use super::{Call, futex};
+use crate::live::host::thread;
 use crate::live::signals;
 use crate::live::space::{self, Turn};
 use crate::live::task::{Task, Tenure};
 use crate::process;
-use linux_raw_sys::general::{
-    __NR_futex, __NR_set_robust_list, FUTEX_OWNER_DIED, FUTEX_TID_MASK, FUTEX_WAITERS, FUTEX_WAKE,
-    ROBUST_LIST_LIMIT,
-};
-use machine::host::memory;
 use protocol::live::Report;
 use recording::event::Effect;
 use recording::process::Exit;
@@ -65,48 +59,9 @@ pub fn wait_for_vforks(task: &Task, turn: &mut Turn) {
 }
 
 fn retire(task: &mut Task, turn: &mut Turn, end: impl FnOnce()) -> ! {
-    release_mutexes(task, &mut turn.log);
-    if task.clear_tid != 0 && turn.log.write(task.clear_tid, &[0; 4]) {
-        wake(task.clear_tid);
-    }
+    futex::release_thread(task, turn);
     turn.log.effect(Effect::Retire(task.tid));
     turn.tasks -= 1;
     space::away(task, turn, end);
     unreachable!("the thread has ended")
-}
-
-fn wake(address: u64) {
-    kernel::call(__NR_futex, &[machine::host::veil::real_address(address), FUTEX_WAKE.into(), 1]);
-}
-
-/// Marks each robust mutex that the thread holds as its owner's death does.
-fn release_mutexes(task: &Task, log: &mut Log) {
-    const HEAD_SIZE: u64 = 24;
-    let head = task.thread.robust_list.get();
-    if head == 0 {
-        return;
-    }
-    kernel::call(__NR_set_robust_list, &[0, HEAD_SIZE]);
-    // The low bit of a link marks a priority-inheritance mutex.
-    let link = |address| memory::word(address).map(|link| link & !1);
-    let Some((offset, pending)) =
-        memory::word(head.wrapping_add(8)).zip(link(head.wrapping_add(16)))
-    else {
-        return;
-    };
-    let listed =
-        core::iter::successors(link(head), |&entry| link(entry)).take_while(|&entry| entry != head);
-    let held = listed.take(ROBUST_LIST_LIMIT as usize).filter(|&entry| entry != pending);
-    for entry in held.chain((pending != 0).then_some(pending)) {
-        let address = entry.wrapping_add(offset);
-        match memory::array(address).map(u32::from_le_bytes) {
-            Some(word) if word & FUTEX_TID_MASK == task.tid => {
-                log.write(address, &(word & FUTEX_WAITERS | FUTEX_OWNER_DIED).to_le_bytes());
-                wake(address);
-            }
-            // It died between unlocking and waking a waiter.
-            Some(0) if entry == pending => wake(address),
-            _ => {}
-        }
-    }
 }

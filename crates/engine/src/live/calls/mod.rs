@@ -7,6 +7,7 @@ mod advice;
 mod call;
 mod descriptors;
 mod exit;
+mod futex;
 mod memory;
 mod mirrored;
 mod output;
@@ -22,6 +23,7 @@ mod time;
 
 pub use call::{Call, read_string};
 pub use exit::{leave, wait_for_vforks};
+pub use futex::Waiter;
 pub use memory::{library_address, stack_limit};
 pub use seccomp::Confinement;
 
@@ -72,6 +74,10 @@ pub fn make(task: &mut Task, turn: &mut Turn) {
         nr::__NR_set_tid_address => thread::set_tid_address(call),
         nr::__NR_set_robust_list => thread::set_robust_list(call),
         nr::__NR_sched_yield => thread::sched_yield(call),
+
+        nr::__NR_futex => futex::futex(call),
+        nr::__NR_futex_wait | nr::__NR_futex_wake => futex::single(call),
+        nr::__NR_futex_waitv | nr::__NR_futex_requeue => futex::several(call),
 
         nr::__NR_rt_sigaction => signals::sigaction(call),
         nr::__NR_rt_sigprocmask => signals::sigprocmask(call),

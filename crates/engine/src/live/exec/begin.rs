@@ -54,6 +54,7 @@ pub fn begin(
     let process = Process {
         tenure: Tenure::Owner,
         threads: Vec::new(),
+        waiters: Vec::new(),
         actions: signals::inherit(ignored),
         hidden,
         streams,

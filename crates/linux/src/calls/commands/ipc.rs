@@ -7,7 +7,8 @@ use crate::calls::Arg::{self, *};
 use crate::calls::output::{fixed, out};
 use crate::calls::{Commands, names};
 
-const INHERITANCE: &str = "the kernel would hand locks over behind our back";
+const INHERITANCE: &str =
+    "the recorder hands over the locks in private memory, by priority but lending none";
 
 #[rustfmt::skip]
 pub const FUTEX: Commands = Commands::closed(ENOSYS, &[
@@ -19,12 +20,12 @@ pub const FUTEX: Commands = Commands::closed(ENOSYS, &[
     row!(FUTEX_CMP_REQUEUE, Int, Int, Address, Int),
     row!(FUTEX_WAKE_OP, Int, Int, out::<u32>().always(), Hex),
     row!(FUTEX_FD, Int).absent(),
-    row!(FUTEX_LOCK_PI, Int, Address).refused(ENOSYS, INHERITANCE),
-    row!(FUTEX_LOCK_PI2, Int, Address).refused(ENOSYS, INHERITANCE),
-    row!(FUTEX_TRYLOCK_PI).refused(ENOSYS, INHERITANCE),
-    row!(FUTEX_UNLOCK_PI).refused(ENOSYS, INHERITANCE),
-    row!(FUTEX_WAIT_REQUEUE_PI, Int, Address, Address).refused(ENOSYS, INHERITANCE),
-    row!(FUTEX_CMP_REQUEUE_PI, Int, Int, Address, Int).refused(ENOSYS, INHERITANCE),
+    row!(FUTEX_LOCK_PI, Int, Timeout).waits().emulated(INHERITANCE),
+    row!(FUTEX_LOCK_PI2, Int, Timeout).waits().emulated(INHERITANCE),
+    row!(FUTEX_TRYLOCK_PI).emulated(INHERITANCE),
+    row!(FUTEX_UNLOCK_PI).emulated(INHERITANCE),
+    row!(FUTEX_WAIT_REQUEUE_PI, Int, Timeout, Address).waits().emulated(INHERITANCE),
+    row!(FUTEX_CMP_REQUEUE_PI, Int, Int, Address, Int).emulated(INHERITANCE),
 ]).with_flags(FUTEX_PRIVATE_FLAG | FUTEX_CLOCK_REALTIME, &names::FUTEX);
 
 const IPC_RMID: u32 = 0;

@@ -1,6 +1,5 @@
 //! Signals, time, and waiting for something to happen.
 
-use linux_raw_sys::errno::ENOSYS;
 use linux_raw_sys::general::*;
 
 use crate::calls::Arg::{self, *};
@@ -71,15 +70,15 @@ const POLLFDS: Arg =
     whole(Room::Int { arg: 1, unit: 8, max: INT_MAX / 8 }).when(When::SucceededOrInterrupted);
 const FD_SET: Arg = whole(Room::Bits { arg: 0 });
 const READY: Arg = filled(Room::Int { arg: 2, unit: 12, max: INT_MAX / 12 });
-const FUTEX2: &str = "threads are scheduled around the original futex call only";
+const FUTEX2: &str = "`FUTEX2_NUMA` is refused, since the kernel would write beside the word";
 
 #[rustfmt::skip]
 pub const EVENTS: &[Call] = &[
     row!(__NR_futex, Address, Command(&FUTEX), Varies, Varies, Varies, Varies),
-    row!(__NR_futex_wait, Address, Long, Long, Hex, Address, CLOCK).refused(ENOSYS, FUTEX2),
-    row!(__NR_futex_waitv, Address, Int, Hex, Address, CLOCK).refused(ENOSYS, FUTEX2),
-    row!(__NR_futex_wake, Address, Long, Int, Hex).refused(ENOSYS, FUTEX2),
-    row!(__NR_futex_requeue, Address, Hex, Int, Int).refused(ENOSYS, FUTEX2),
+    row!(__NR_futex_wait, Address, Long, Long, Hex, Timeout, CLOCK).waits().emulated(FUTEX2),
+    row!(__NR_futex_waitv, Address, Int, Hex, Timeout, CLOCK).waits().emulated(FUTEX2),
+    row!(__NR_futex_wake, Address, Long, Int, Hex).emulated(FUTEX2),
+    row!(__NR_futex_requeue, Address, Hex, Int, Int).emulated(FUTEX2),
 
     row!(__NR_poll, POLLFDS, Int, Millis).waits(),
     row!(__NR_ppoll, POLLFDS, Int, Countdown, Mask, Size).waits(),
