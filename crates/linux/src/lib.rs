@@ -8,6 +8,7 @@ extern crate alloc;
 
 pub mod calls;
 pub mod exec;
+pub mod proc;
 pub mod seccomp;
 pub mod signal;
 pub mod vdso;

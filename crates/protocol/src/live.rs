@@ -23,7 +23,7 @@ pub const TREE_SLOT: i32 = 1;
 /// Holds the channel that the next engine starts with.
 pub const HANDOFF_SLOT: i32 = 2;
 /// How many descriptor numbers from `base` on belong to the engine.
-pub const SLOTS: i32 = 4;
+pub const SLOTS: i32 = 5;
 /// The size of the file in [`TREE_SLOT`].
 pub const TREE_SIZE: u64 = 4096;
 

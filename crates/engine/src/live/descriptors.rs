@@ -14,6 +14,8 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 /// Holds the channel of the current log.
 pub const CHANNEL_SLOT: i32 = 3;
+/// Holds the guest's executable.
+pub const PROGRAM_SLOT: i32 = 4;
 
 /// The block never takes the place of a standard descriptor that is closed.
 const LOWEST_BASE: i32 = 3;
@@ -29,6 +31,7 @@ impl Hidden {
     pub fn inherit(base: i32) -> Result<Self> {
         let hidden = Self { base };
         hidden.put(CHANNEL_SLOT, hidden.get(HANDOFF_SLOT))?;
+        hidden.put(PROGRAM_SLOT, hidden.get(TREE_SLOT))?;
         hidden.cancel_handoff()?;
         Ok(hidden)
     }

@@ -11,6 +11,7 @@ mod host;
 mod instructions;
 mod log;
 mod mapped;
+mod procfs;
 mod robust;
 mod run;
 mod schedule;
@@ -19,6 +20,7 @@ mod signals;
 mod space;
 mod streams;
 mod task;
+mod watched;
 
 use crate::Startup;
 use crate::process::{self, fail};

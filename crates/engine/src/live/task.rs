@@ -5,9 +5,11 @@ use super::descriptors::Hidden;
 use super::host::scratch::Scratch;
 use super::host::thread::HostThread;
 use super::streams::Streams;
+use super::watched::Watched;
 use alloc::rc::Rc;
 use alloc::vec::Vec;
 use core::cell::{Cell, RefCell};
+use core::ops::RangeInclusive;
 use core::sync::atomic::AtomicU32;
 use linux::calls::Plan;
 use linux::signal::{Action, AltStack};
@@ -64,6 +66,8 @@ pub struct Buffers {
     pub places: Vec<usize>,
     /// The call's string arguments, as index and bytes.
     pub texts: [(u8, Vec<u8>); 3],
+    /// What the kernel gets in place of a path that would lead to the engine.
+    pub path: Vec<u8>,
     /// The strings and the arguments of an `exec`, which has no chance to free them.
     pub exec: (Vec<Vec<u8>>, Vec<u64>),
 }
@@ -96,6 +100,7 @@ impl Task {
                 scratch: Scratch::new(host.scratch_home()),
                 places: Vec::new(),
                 texts: Default::default(),
+                path: Vec::new(),
                 exec: Default::default(),
             },
         }
@@ -128,6 +133,9 @@ pub struct Process {
     pub actions: [Action; 64],
     pub hidden: Hidden,
     pub streams: Streams,
+    pub watched: Watched,
+    /// Where its program found the count of its arguments.
+    pub first_stack_pointer: u64,
 }
 
 impl Process {
@@ -140,7 +148,19 @@ impl Process {
             actions: self.actions,
             hidden: self.hidden,
             streams: self.streams.clone(),
+            watched: self.watched.for_child(),
+            first_stack_pointer: self.first_stack_pointer,
         }
+    }
+
+    pub fn closed(&mut self, fds: RangeInclusive<u32>) {
+        self.streams.closed(fds.clone());
+        self.watched.closed(fds);
+    }
+
+    pub fn duplicated(&mut self, old: i32, new: i32) {
+        self.streams.duplicated(old, new);
+        self.watched.set(new, self.watched.of(old));
     }
 
     pub fn thread(&self, tid: u32) -> Option<&Thread> {

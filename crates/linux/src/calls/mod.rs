@@ -31,7 +31,8 @@ pub use names::Names;
 pub use output::Output;
 pub use plan::{Buffer, Plan, Pointer};
 pub use row::{Arg, Blocking, Call, Commands, Refusal, Support};
-pub use table::{SUBJECTS, Subject, lookup};
+pub use table::{SUBJECTS, Subject, VMSPLICE_FROM_PIPE, lookup};
+pub use vectors::passed_descriptors;
 
 /// What the kernel sees of an `int` argument. The upper half of its register can be junk.
 const fn int(register: u64) -> u32 {

@@ -5,7 +5,7 @@ use core::mem::offset_of;
 use linux_raw_sys::errno::{EFAULT, EINVAL};
 use linux_raw_sys::general::{CLONE_CHILD_SETTID, CLONE_PARENT_SETTID, CLONE_PIDFD, UIO_MAXIOV};
 use linux_raw_sys::general::{clone_args, iovec};
-use linux_raw_sys::net::{MSG_TRUNC, mmsghdr, msghdr};
+use linux_raw_sys::net::{MSG_TRUNC, SCM_RIGHTS, SOL_SOCKET, cmsghdr, mmsghdr, msghdr};
 
 use super::output::{INT_MAX, When};
 use super::plan::{MAX_SOCKET_ADDRESS, peek_int, peek_words, up_to};
@@ -60,6 +60,29 @@ fn each_iovec(
         let [base, length] = peek_words(memory, array.checked_add((index * IOVEC_SIZE) as u64)?)?;
         i64::try_from(length).ok()?;
         visit(index, base, length);
+    }
+    Some(())
+}
+
+/// Visits the descriptors that came with the message whose `msghdr` is at `header`, as far as its
+/// control data can be read.
+pub fn passed_descriptors(
+    memory: &impl Peek,
+    header: u64,
+    mut visit: impl FnMut(i32),
+) -> Option<()> {
+    const HEAD: u64 = size_of::<cmsghdr>() as u64;
+    let [.., mut at, length] = peek_words::<6>(memory, header)?;
+    let end = at.checked_add(length)?;
+    while end.saturating_sub(at) >= HEAD {
+        let [length, kind] =
+            peek_words(memory, at).filter(|[length, _]| (HEAD..=end - at).contains(length))?;
+        if kind == u64::from(SCM_RIGHTS) << 32 | u64::from(SOL_SOCKET) {
+            for address in (at + HEAD..at + length).step_by(4) {
+                visit(peek_int(memory, address)?.cast_signed());
+            }
+        }
+        at = (at + length).checked_next_multiple_of(8)?;
     }
     Some(())
 }

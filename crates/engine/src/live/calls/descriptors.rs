@@ -1,16 +1,19 @@
 //! Calls that make and close descriptors. They keep the engine's own out of sight, and keep track
-//! of the recorded streams.
+//! of the recorded streams and of the watched descriptors.
 
 use super::{Call, memory, plain};
 use crate::live::descriptors::CHANNEL_SLOT;
 use crate::live::host::kernel;
 use crate::live::task;
-use linux::calls::Arg;
+use crate::process::descriptor;
+use linux::calls::{Arg, passed_descriptors};
 use linux_raw_sys::general::{
-    __NR_close_range, __NR_dup2, __NR_dup3, __NR_fcntl, __NR_setrlimit, F_DUPFD, F_DUPFD_CLOEXEC,
-    RLIMIT_NOFILE, RLIMIT_STACK,
+    __NR_close_range, __NR_dup2, __NR_dup3, __NR_fcntl, __NR_pidfd_getfd, __NR_recvmsg,
+    __NR_setrlimit, F_DUPFD, F_DUPFD_CLOEXEC, F_SETFL, O_DIRECT, RLIMIT_NOFILE, RLIMIT_STACK,
 };
-use machine::host::memory::word;
+use linux_raw_sys::net::mmsghdr;
+use machine::host::memory::{Guest, word};
+use rustix::fs::{OFlags, fcntl_getfl};
 use rustix::io::Errno;
 
 /// Makes a call on one of our descriptors fail as it would if that were not open.
@@ -27,7 +30,7 @@ pub fn hide(call: &mut Call) {
 pub fn close(call: &mut Call) -> Option<()> {
     plain::make(call)?;
     let fd = call.int(0).cast_unsigned();
-    call.task.process.borrow_mut().streams.closed(fd..=fd);
+    call.task.process.borrow_mut().closed(fd..=fd);
     Some(())
 }
 
@@ -47,7 +50,7 @@ pub fn close_range(call: &mut Call) -> Option<()> {
     };
     let result = parts.map(close).min().unwrap_or(0);
     if result == 0 && call.int(2) & ONLY_MARK == 0 {
-        call.task.process.borrow_mut().streams.closed(first..=last);
+        call.task.process.borrow_mut().closed(first..=last);
     }
     call.finish(result)
 }
@@ -65,7 +68,34 @@ pub fn duplicate(call: &mut Call) -> Option<()> {
     if let Ok(new @ 0..) = i32::try_from(result)
         && duplicates
     {
-        call.task.process.borrow_mut().streams.duplicated(call.int(0), new);
+        call.task.process.borrow_mut().duplicated(call.int(0), new);
+    } else if call.int(1).cast_unsigned() == F_SETFL && call.int(2).cast_unsigned() & O_DIRECT != 0
+    {
+        call.task.process.borrow_mut().watched.check_direct(call.int(0));
+    }
+    Some(())
+}
+
+/// The calls that bring descriptors from other processes.
+pub fn receive(call: &mut Call) -> Option<()> {
+    let Ok(result @ 0..) = i32::try_from(plain::make(call)?) else { return Some(()) };
+    let process = &mut *call.task.process.borrow_mut();
+    let mut adopt = |fd| {
+        if fcntl_getfl(descriptor(fd)).is_ok_and(|flags| flags & OFlags::ACCMODE != OFlags::RDONLY)
+        {
+            process.streams.opened(fd, b"");
+        }
+        process.watched.check_direct(fd);
+    };
+    match call.number {
+        __NR_pidfd_getfd => adopt(result),
+        __NR_recvmsg => _ = passed_descriptors(&Guest, call.args[1], adopt),
+        _ => (call.args[1]..)
+            .step_by(size_of::<mmsghdr>())
+            .take(result.cast_unsigned() as usize)
+            .for_each(|header| {
+                passed_descriptors(&Guest, header, &mut adopt);
+            }),
     }
     Some(())
 }

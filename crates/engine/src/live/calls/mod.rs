@@ -20,6 +20,7 @@ mod signals;
 mod spawn;
 mod thread;
 mod time;
+mod watched;
 
 pub use call::{Call, read_string};
 pub use exit::{leave, wait_for_vforks};
@@ -46,6 +47,9 @@ pub fn make(task: &mut Task, turn: &mut Turn) {
         return;
     }
     descriptors::hide(call);
+    if call.path().is_some() {
+        own_files::divert(call);
+    }
     // Each gives `None` if it was not made after all.
     let _: Option<()> = match call.number {
         nr::__NR_mmap => memory::mmap(call),
@@ -63,9 +67,7 @@ pub fn make(task: &mut Task, turn: &mut Turn) {
         nr::__NR_shmdt => memory::shmdt(call),
 
         nr::__NR_clone | nr::__NR_clone3 | nr::__NR_fork | nr::__NR_vfork => spawn::clone(call),
-        nr::__NR_execve | nr::__NR_execveat => {
-            exec::call::execve(call, own_files::executable(call))
-        }
+        nr::__NR_execve | nr::__NR_execveat => exec::call::execve(call),
         nr::__NR_exit => exit::exit(call),
         nr::__NR_exit_group => exit::exit_group(call),
         nr::__NR_arch_prctl => thread::arch_prctl(call),
@@ -73,6 +75,7 @@ pub fn make(task: &mut Task, turn: &mut Turn) {
         nr::__NR_seccomp => seccomp::seccomp(call),
         nr::__NR_set_tid_address => thread::set_tid_address(call),
         nr::__NR_set_robust_list => thread::set_robust_list(call),
+        nr::__NR_get_robust_list => thread::get_robust_list(call),
         nr::__NR_sched_yield => thread::sched_yield(call),
 
         nr::__NR_futex => futex::futex(call),
@@ -96,17 +99,20 @@ pub fn make(task: &mut Task, turn: &mut Turn) {
         nr::__NR_dup | nr::__NR_dup2 | nr::__NR_dup3 | nr::__NR_fcntl => {
             descriptors::duplicate(call)
         }
-        nr::__NR_open | nr::__NR_creat | nr::__NR_openat | nr::__NR_openat2 => {
-            own_files::open(call)
-        }
-        nr::__NR_readlink | nr::__NR_readlinkat => own_files::readlink(call),
-        nr::__NR_stat | nr::__NR_newfstatat | nr::__NR_statx => own_files::stat(call),
-        nr::__NR_getdents64 => own_files::getdents(call),
+        nr::__NR_open
+        | nr::__NR_creat
+        | nr::__NR_openat
+        | nr::__NR_openat2
+        | nr::__NR_open_by_handle_at => own_files::open(call),
+        nr::__NR_recvmsg | nr::__NR_recvmmsg | nr::__NR_pidfd_getfd => descriptors::receive(call),
+        nr::__NR_getdents | nr::__NR_getdents64 => own_files::getdents(call),
         nr::__NR_setrlimit | nr::__NR_prlimit64 => descriptors::set_limit(call),
         nr::__NR_sendfile | nr::__NR_copy_file_range | nr::__NR_splice | nr::__NR_tee => {
             relay::relay(call)
         }
+        nr::__NR_vmsplice => relay::vmsplice(call),
 
+        _ if !call.task.process.borrow().watched.is_empty() => watched::make(call),
         _ => plain::make_inline(call, None).map(drop),
     };
 }

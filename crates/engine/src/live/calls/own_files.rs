@@ -1,135 +1,130 @@
-//! Opening files, and the files of `/proc/self` in which the engine would show instead of the guest.
+//! Calls on paths, and the names in `/proc` under which the engine would show instead of the guest.
 
 use super::{Call, plain};
+use crate::live::descriptors::PROGRAM_SLOT;
 use crate::live::host::kernel;
-use crate::live::task;
-use crate::process::{checked, descriptor, failure};
+use crate::live::procfs::{self, lists_own_descriptors, own_thread};
+use crate::live::watched::{View, Watch};
+use crate::process::{checked, descriptor};
+use alloc::rc::Rc;
 use alloc::vec::Vec;
 use alloc::{format, vec};
+use core::cell::RefCell;
+use linux::calls::Arg;
 use linux_raw_sys::general::{
-    __NR_creat, __NR_getdents64, __NR_newfstatat, __NR_open, __NR_openat, __NR_statx,
-    AT_SYMLINK_NOFOLLOW, O_ACCMODE, O_CLOEXEC, O_RDONLY,
+    __NR_creat, __NR_getdents64, __NR_open, __NR_openat2, __NR_symlink, __NR_symlinkat, AT_FDCWD,
+    O_ACCMODE, O_DIRECT, O_PATH, O_RDONLY, O_WRONLY,
 };
 use machine::host::memory;
 use machine::layout::index;
-use rustix::fd::IntoRawFd;
-use rustix::fs::{self, MemfdFlags, PROC_SUPER_MAGIC};
-use rustix::io::{Errno, pwrite};
+use rustix::fd::{AsRawFd, BorrowedFd};
+use rustix::fs::{CWD, PROC_SUPER_MAGIC, fstatfs};
 
-/// The rest of `path`, if it leads into this process's folder of `/proc`.
-fn own(path: &[u8]) -> Option<&[u8]> {
-    let path = path.strip_prefix(b"/proc/")?;
-    let (folder, rest) = path.split_at(path.iter().position(|&byte| byte == b'/')?);
-    (matches!(folder, b"self" | b"thread-self") || folder == format!("{}", task::pid()).as_bytes())
-        .then(|| &rest[1..])
+/// The first path that a call names.
+struct Path<'a> {
+    argument: usize,
+    start: BorrowedFd<'static>,
+    /// Up to and including the last slash.
+    folder: &'a [u8],
+    name: &'a [u8],
 }
 
-fn names(call: &Call, file: &[u8]) -> bool {
-    call.path().is_some_and(|(_, path)| own(path) == Some(file))
-}
-
-/// The path of the guest's executable, if the call names it as `/proc/self/exe`.
-pub fn executable(call: &Call) -> Option<Vec<u8>> {
-    names(call, b"exe").then(|| call.turn.identity.program.clone())
-}
-
-/// Makes a call that follows links, with the guest's executable in place of the engine's.
-fn follow(call: &mut Call) -> Option<i64> {
-    let mut path = executable(call);
-    if let Some((path, (argument, _))) = path.as_mut().zip(call.path()) {
-        path.push(0);
-        call.args[argument] = path.as_ptr() as u64;
+impl<'a> Path<'a> {
+    fn of(call: &'a Call) -> Option<Self> {
+        let (argument, path) = call.path()?;
+        let (folder, name) =
+            path.split_at(path.iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1));
+        let start = match argument
+            .checked_sub(1)
+            .map(|before| (call.row.map(|row| row.args[before]), call.int(before)))
+        {
+            Some((Some(Arg::DirFd), fd)) if fd != AT_FDCWD => descriptor(fd),
+            _ => CWD,
+        };
+        Some(Self { argument, start, folder, name })
     }
-    plain::make(call)
+}
+
+fn is_hidden(call: &Call, name: &[u8]) -> bool {
+    let fd = str::from_utf8(name).ok().and_then(|name| name.parse().ok());
+    fd.is_some_and(|fd| call.task.process.borrow().hidden.range().contains(&fd))
+}
+
+fn is_in_proc(fd: i32) -> bool {
+    fstatfs(descriptor(fd)).is_ok_and(|system| system.f_type == PROC_SUPER_MAGIC)
+}
+
+/// Gives the kernel another path if the guest's would lead to the engine. The link `exe` becomes
+/// the link to our descriptor of the program, which behaves the same even once that has no name.
+pub fn divert(call: &mut Call) {
+    let Some(Path { argument, start, folder, name }) = Path::of(call) else { return };
+    let name = match name {
+        // The first argument of these is only text.
+        _ if matches!(call.number, __NR_symlink | __NR_symlinkat) => return,
+        b"exe" if own_thread(start, folder).is_some() => {
+            format!("fd/{}\0", call.task.process.borrow().hidden.get(PROGRAM_SLOT).as_raw_fd())
+        }
+        _ if is_hidden(call, name) && lists_own_descriptors(start, folder) => "closed\0".into(),
+        _ => return,
+    };
+    call.task.buffers.path = [folder, name.as_bytes()].concat();
+    call.args[argument] = call.task.buffers.path.as_ptr() as u64;
 }
 
 pub fn open(call: &mut Call) -> Option<()> {
     let flags = match call.number {
-        __NR_open => call.args[1],
-        __NR_openat => call.args[2],
-        __NR_creat => O_ACCMODE.into(),
-        _ => memory::word(call.args[2]).unwrap_or(0),
+        __NR_open => call.int(1).cast_unsigned(),
+        __NR_creat => O_WRONLY,
+        __NR_openat2 => memory::array(call.args[2]).map_or(0, u32::from_le_bytes),
+        _ => call.int(2).cast_unsigned(),
     };
-    let writes = flags & u64::from(O_ACCMODE) != u64::from(O_RDONLY);
-    if !writes && names(call, b"auxv") {
-        let result = copy(&call.turn.layout.auxv, flags & u64::from(O_CLOEXEC) != 0);
-        return call.finish(result.map_or_else(failure, i64::from));
+    let Ok(fd @ 0..) = i32::try_from(plain::make(call)?) else { return Some(()) };
+    if flags & O_PATH != 0 {
+        return Some(());
     }
-    if let Ok(fd @ 0..) = i32::try_from(follow(call)?)
-        && writes
-    {
-        call.task
-            .process
-            .borrow_mut()
-            .streams
-            .opened(fd, call.path().map_or(&[], |(_, path)| path));
+    let watch = Path::of(call).and_then(|path| watch(&path, fd));
+    let mut process = call.task.process.borrow_mut();
+    process.watched.set(fd, watch);
+    if flags & O_DIRECT != 0 {
+        process.watched.check_direct(fd);
+    }
+    if flags & O_ACCMODE != O_RDONLY {
+        process.streams.opened(fd, call.path().map_or(&[], |(_, path)| path));
     }
     Some(())
 }
 
-/// A descriptor from which `bytes` can be read.
-fn copy(bytes: &[u8], close_on_exec: bool) -> Result<i32, Errno> {
-    let file = fs::memfd_create(
-        c"proc",
-        if close_on_exec { MemfdFlags::CLOEXEC } else { MemfdFlags::empty() },
-    )?;
-    pwrite(&file, bytes, 0)?;
-    Ok(file.into_raw_fd())
-}
-
-pub fn stat(call: &mut Call) -> Option<()> {
-    let flags = match call.number {
-        __NR_newfstatat => call.int(3),
-        __NR_statx => call.int(2),
-        _ => 0,
-    };
-    if flags.cast_unsigned() & AT_SYMLINK_NOFOLLOW == 0 { follow(call) } else { plain::make(call) }
-        .map(drop)
-}
-
-pub fn readlink(call: &mut Call) -> Option<()> {
-    let Some((path, (argument, _))) = executable(call).zip(call.path()) else {
-        return plain::make(call).map(drop);
-    };
-    match (call.args[argument + 1], usize::try_from(call.int(argument + 2))) {
-        (0, Ok(1..)) => call.fail(Errno::FAULT),
-        (buffer, Ok(size @ 1..)) => {
-            let link = &path[..size.min(path.len())];
-            call.answer((link.len() as u64).cast_signed(), &[(buffer, link)])
-        }
-        _ => call.fail(Errno::INVAL),
+/// Why `fd`, just opened by `path`, must be watched.
+fn watch(path: &Path, fd: i32) -> Option<Watch> {
+    let thread = || own_thread(path.start, path.folder);
+    if path.name == b"mem" && is_in_proc(fd) {
+        return Some(thread().map_or(Watch::ForeignMemory, |_| Watch::OwnMemory));
     }
+    let file = procfs::File::named(path.name).filter(|_| is_in_proc(fd))?;
+    Some(Watch::Text(Rc::new(RefCell::new(View { file, tid: thread()?, text: None, position: 0 }))))
 }
 
-/// Lists a folder, leaving the engine's descriptors out if it is `/proc/self/fd`.
+/// Lists a folder, leaving the engine's descriptors out if it lists this process's.
 pub fn getdents(call: &mut Call) -> Option<()> {
-    const NAME: usize = 19;
-    let folder = descriptor(call.int(0));
-    let is_own = fs::fstatfs(folder).is_ok_and(|system| system.f_type == PROC_SUPER_MAGIC)
-        && fs::readlink(format!("/proc/self/fd/{}", call.int(0)), Vec::new()).is_ok_and(|path| {
-            own(path.as_bytes())
-                .is_some_and(|rest| rest.ends_with(b"fd") || rest.ends_with(b"fdinfo"))
-        });
-    if !is_own || call.args[1] == 0 {
+    let name_offset = if call.number == __NR_getdents64 { 19 } else { 18 };
+    if call.args[1] == 0
+        || !is_in_proc(call.int(0))
+        || !lists_own_descriptors(descriptor(call.int(0)), b"")
+    {
         return plain::make(call).map(drop);
     }
-    let hidden = call.task.process.borrow().hidden.range();
     let (mut read, mut shown) =
         (vec![0u8; (call.int(2).cast_unsigned() as usize).min(1 << 16)], Vec::new());
     while shown.is_empty() {
         let args = [call.args[0], read.as_mut_ptr() as u64, read.len() as u64];
-        let mut entries = match checked(kernel::call(__NR_getdents64, &args)) {
+        let mut entries = match checked(kernel::call(call.number, &args)) {
             Ok(0) => break,
             Ok(length) => &read[..index(length)],
             Err(error) => return call.fail(error),
         };
         while let Some(&[low, high]) = entries.get(16..18) {
             let entry = entries.split_off(..usize::from(u16::from_le_bytes([low, high])))?;
-            let name = entry[NAME..]
-                .split(|&byte| byte == 0)
-                .next()
-                .and_then(|name| str::from_utf8(name).ok());
-            if !name.and_then(|name| name.parse().ok()).is_some_and(|fd| hidden.contains(&fd)) {
+            if !is_hidden(call, entry[name_offset..].split(|&byte| byte == 0).next()?) {
                 shown.extend_from_slice(entry);
             }
         }

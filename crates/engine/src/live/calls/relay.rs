@@ -1,4 +1,4 @@
-//! The calls that copy from one descriptor to another.
+//! The calls that copy from one descriptor to another, or lend memory to a pipe.
 //!
 //! What they copy to a recorded stream is never in the guest's memory, so replay can't recompute
 //! it. It is read a second time, and logged.
@@ -9,13 +9,13 @@ use crate::live::descriptors::with_room;
 use crate::live::host::kernel;
 use crate::process::{checked, descriptor};
 use alloc::vec;
-use linux::calls::Blocking;
+use linux::calls::{Blocking, VMSPLICE_FROM_PIPE};
 use linux_raw_sys::general::{__NR_sendfile, __NR_splice, __NR_tee};
 use machine::host::memory;
 use machine::layout::index;
 use recording::event::{Effect, MAX_PAYLOAD};
 use rustix::fd::AsRawFd;
-use rustix::fs::tell;
+use rustix::fs::{OFlags, fcntl_getfl, tell};
 use rustix::io::{self, Errno};
 use rustix::pipe::{PipeFlags, pipe_with};
 
@@ -79,4 +79,14 @@ fn from_pipe(call: &mut Call, output: Output, length: usize) -> Option<()> {
     let moved = usize::try_from(plain::make_with_output(call, output)?).unwrap_or(0);
     call.turn.log.effect(Effect::Relayed(&bytes[..moved]));
     Some(())
+}
+
+/// The pipe borrows the guest's pages, so replay prints what they held at the time of the call.
+pub fn vmsplice(call: &mut Call) -> Option<()> {
+    if fcntl_getfl(descriptor(call.int(0)))
+        .is_ok_and(|flags| flags & OFlags::ACCMODE == OFlags::RDONLY)
+    {
+        call.row = Some(&VMSPLICE_FROM_PIPE);
+    }
+    plain::make(call).map(drop)
 }

@@ -62,6 +62,23 @@ pub fn set_robust_list(call: &mut Call) -> Option<()> {
     Some(())
 }
 
+/// The kernel may have a list of the engine's instead.
+pub fn get_robust_list(call: &mut Call) -> Option<()> {
+    const HEAD_SIZE: u64 = 24;
+    let [_, head, size, ..] = call.args;
+    let list = match call.int(0).cast_unsigned() {
+        0 => Some(call.task.thread.robust_list.get()),
+        tid => call.task.process.borrow().thread(tid).map(|thread| thread.robust_list.get()),
+    };
+    match list {
+        Some(_) if head == 0 || size == 0 => call.fail(Errno::FAULT),
+        Some(list) => {
+            call.answer(0, &[(size, &HEAD_SIZE.to_le_bytes()), (head, &list.to_le_bytes())])
+        }
+        None => plain::make(call).map(drop),
+    }
+}
+
 pub fn sched_yield(call: &mut Call) -> Option<()> {
     if !call.turn.is_wanted() {
         return plain::make(call).map(drop);

@@ -3,22 +3,24 @@
 use super::load;
 use crate::Startup;
 use crate::live::calls::Confinement;
-use crate::live::descriptors::Hidden;
+use crate::live::descriptors::{Hidden, PROGRAM_SLOT};
 use crate::live::host::thread::Slots;
 use crate::live::log::{Identity, Log};
 use crate::live::signals;
 use crate::live::space::{BATON, Layout, Space, Turn};
 use crate::live::streams::Streams;
 use crate::live::task::{self, Process, Task, Tenure};
+use crate::live::watched::Watched;
 use alloc::ffi::CString;
 use alloc::format;
 use alloc::rc::Rc;
 use alloc::vec::Vec;
 use core::cell::RefCell;
+use machine::Register::Rsp;
 use machine::host::signals::{FAULTS, set_mask};
 use machine::{Limits, Machine};
 use protocol::live::Inheritance;
-use rustix::fd::{AsRawFd, OwnedFd};
+use rustix::fd::{AsFd, AsRawFd, OwnedFd};
 use rustix::io::{Errno, Result};
 
 /// How many bytes of a program's arguments are kept to be shown.
@@ -42,7 +44,9 @@ pub fn begin(
         filters,
         filters_in_kernel,
     } = inheritance;
-    let identity = identify(startup, files.first().ok_or(Errno::NOEXEC)?, &path);
+    let program = files.first().ok_or(Errno::NOEXEC)?;
+    hidden.put(PROGRAM_SLOT, program.as_fd())?;
+    let identity = identify(startup, program, &path);
     log.begin(log.tree.next_log(), origin, &identity);
     if let Some(name) =
         path.rsplit(|&byte| byte == b'/').next().and_then(|name| CString::new(name).ok())
@@ -51,6 +55,8 @@ pub fn begin(
     }
 
     let streams = Streams { descriptors: streams, files: stream_files };
+    let mut watched = Watched::default();
+    watched.check_direct(0);
     let process = Process {
         tenure: Tenure::Owner,
         threads: Vec::new(),
@@ -58,6 +64,8 @@ pub fn begin(
         actions: signals::inherit(ignored),
         hidden,
         streams,
+        watched,
+        first_stack_pointer: 0,
     };
     let mut slots = Slots::new();
     let task =
@@ -82,6 +90,7 @@ pub fn begin(
     };
     let mut turn = BATON.start(space, &task.host.seat);
     load::load(startup, task, &mut turn, &files, &path)?;
+    task.process.borrow_mut().first_stack_pointer = task.registers[Rsp];
     Ok((task, turn))
 }
 

@@ -21,8 +21,7 @@ use rustix::io::{Errno, Result};
 /// The kernel takes at most 6 MB of arguments, pointers included.
 const MAX_ARGS: usize = 1 << 20;
 
-/// `own_path` is the guest's executable, if the call names that by way of `/proc`.
-pub fn execve(call: &mut Call, own_path: Option<Vec<u8>>) -> Option<()> {
+pub fn execve(call: &mut Call) -> Option<()> {
     let at = usize::from(call.number == __NR_execveat);
     let (folder, flags) =
         if at == 1 { (call.int(0), call.int(4).cast_unsigned()) } else { (AT_FDCWD, 0) };
@@ -32,13 +31,13 @@ pub fn execve(call: &mut Call, own_path: Option<Vec<u8>>) -> Option<()> {
         Ok(()) if flags & !(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) != 0 => Err(Errno::INVAL.into()),
         Ok(()) if path.is_empty() && flags & AT_EMPTY_PATH == 0 => Err(Errno::NOENT.into()),
         Ok(()) => {
-            if let Some(own_path) = own_path {
-                path = own_path;
-                call.task.buffers.exec.0 = alloc::vec![[&path[..], b"\0"].concat()];
-                call.args[at] = call.task.buffers.exec.0[0].as_ptr() as u64;
-            }
             let folder = Some(folder).filter(|&fd| fd != AT_FDCWD);
-            resolve(&Named { folder, path: &path, follows_link: flags & AT_SYMLINK_NOFOLLOW == 0 })
+            let named =
+                Named { folder, path: &path, follows_link: flags & AT_SYMLINK_NOFOLLOW == 0 };
+            // The path may have been diverted, and the program is to know the one that was given.
+            let name =
+                Named { path: call.path().map_or(&path, |(_, given)| given), ..named }.name();
+            resolve(&named).map(|resolved| Resolved { name, ..resolved })
         }
     };
     if let Err(Problem::Error(error)) = resolved {

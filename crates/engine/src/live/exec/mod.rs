@@ -9,4 +9,4 @@ pub mod call;
 pub mod command;
 mod handoff;
 mod load;
-mod resolve;
+pub mod resolve;

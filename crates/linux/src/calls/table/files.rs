@@ -21,6 +21,10 @@ const ENTRIES: Arg = filled(uint_bytes(2)).amount(Amount::ReturnedWithGaps);
 const HANDLE: Arg = whole(Room::Trailing { header: 8, count: 0, unit: 1 }).always();
 const ASYNCHRONOUS: &str = "the kernel would write results behind our back";
 
+/// Stands in for the row of `vmsplice` if the descriptor is not open for writing.
+pub static VMSPLICE_FROM_PIPE: Call =
+    row!(__NR_vmsplice, Fd, ReceivedVector, Size, Hex).may_block().unless(3, SPLICE_F_NONBLOCK);
+
 #[rustfmt::skip]
 pub const DATA: &[Call] = &[
     row!(__NR_read, Fd, filled(bytes(2)), Size).may_block(),
@@ -37,7 +41,7 @@ pub const DATA: &[Call] = &[
     row!(__NR_splice, Fd, OFFSET, Fd, OFFSET, Size, Hex).may_block(),
     row!(__NR_tee, Fd, Fd, Size, Hex).may_block().unless(3, SPLICE_F_NONBLOCK),
     row!(__NR_copy_file_range, Fd, OFFSET, Fd, OFFSET, Size, Hex).may_block(),
-    row!(__NR_vmsplice, Fd, Address, Size, Hex).refused(ENOSYS, "it lends memory to a pipe, or fills memory from one"),
+    row!(__NR_vmsplice, Fd, SentVector, Size, Hex).may_block().unless(3, SPLICE_F_NONBLOCK).emulated("the descriptor decides whether it reads or writes"),
     row!(__NR_lseek, Fd, Long, Named(&names::SEEK)),
 
     row!(__NR_open, Text, OPEN, Mode).may_block().unless(1, OPENS_AT_ONCE),

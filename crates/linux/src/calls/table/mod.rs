@@ -7,6 +7,8 @@ mod sockets;
 mod system;
 mod waiting;
 
+pub use files::VMSPLICE_FROM_PIPE;
+
 use super::Call;
 
 /// Calls that belong together.
