@@ -4,6 +4,7 @@ use super::calls::{Confinement, Waiter};
 use super::descriptors::Hidden;
 use super::host::scratch::Scratch;
 use super::host::thread::HostThread;
+use super::signals;
 use super::streams::Streams;
 use super::watched::Watched;
 use alloc::rc::Rc;
@@ -15,9 +16,13 @@ use linux::calls::Plan;
 use linux::signal::{Action, AltStack};
 use machine::Registers;
 
+/// Every thread id is below this.
+const ID_LIMIT: u64 = 1 << 22;
+
 /// A guest thread. Only its own host thread uses it, and only with the baton.
 pub struct Task {
     pub registers: Registers,
+    /// What the log calls it, which is its id unless it has an alias.
     pub tid: u32,
     pub host: &'static HostThread,
     pub thread: Rc<Thread>,
@@ -34,7 +39,10 @@ pub struct Task {
 
 /// The part of a task that the others of its process can see and change.
 pub struct Thread {
+    /// Its id in its own pid namespace.
     pub tid: Cell<u32>,
+    /// Its name in the log, if its id could also be that of another task of the address space.
+    pub alias: Cell<Option<u32>>,
     pub host: &'static HostThread,
     /// Its blocked signals.
     pub mask: Cell<u64>,
@@ -77,6 +85,7 @@ impl Task {
     pub fn new(host: &'static HostThread, process: Rc<RefCell<Process>>, mask: u64) -> Self {
         let thread = Rc::new(Thread {
             tid: Cell::new(0),
+            alias: Cell::new(None),
             host,
             mask: Cell::new(mask),
             robust_list: Cell::new(0),
@@ -106,6 +115,18 @@ impl Task {
         }
     }
 
+    /// Finds out, on its own host thread, what a new task is.
+    pub fn identify(&mut self) {
+        let process = &mut *self.process.borrow_mut();
+        // The first process of a namespace, and one that joins it, see no parent.
+        process.is_apart |= process.tenure != Tenure::Owner && rustix::process::getppid().is_none();
+        let alias = u32::try_from(ID_LIMIT + self.host.number()).ok().filter(|_| process.is_apart);
+        self.thread.tid.set(tid());
+        self.thread.alias.set(alias);
+        self.tid = alias.unwrap_or(self.thread.tid.get());
+        signals::settle(process);
+    }
+
     /// Its blocked signals.
     pub fn mask(&self) -> u64 {
         self.thread.mask.get()
@@ -126,11 +147,17 @@ pub enum Tenure {
 /// A guest process.
 pub struct Process {
     pub tenure: Tenure,
+    /// Whether it may be in another pid namespace than the owner of its address space.
+    pub is_apart: bool,
+    /// Whether it is the first of its pid namespace, which gets only the signals that it handles.
+    pub is_init: bool,
     pub threads: Vec<Rc<Thread>>,
     /// Those that wait for priority-inheritance locks, in the order in which they are served.
     pub waiters: Vec<Waiter>,
     /// What it does with each signal, from signal 1.
     pub actions: [Action; 64],
+    /// The signals for which the host's disposition doesn't follow from the action yet.
+    pub unsettled: u64,
     pub hidden: Hidden,
     pub streams: Streams,
     pub watched: Watched,
@@ -143,9 +170,12 @@ impl Process {
     pub fn child(&self, tenure: Tenure) -> Self {
         Self {
             tenure,
+            is_apart: self.is_apart && tenure != Tenure::Owner,
+            is_init: self.is_init,
             threads: Vec::new(),
             waiters: Vec::new(),
             actions: self.actions,
+            unsettled: self.unsettled,
             hidden: self.hidden,
             streams: self.streams.clone(),
             watched: self.watched.for_child(),

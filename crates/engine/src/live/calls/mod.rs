@@ -76,6 +76,7 @@ pub fn make(task: &mut Task, turn: &mut Turn) {
         nr::__NR_set_tid_address => thread::set_tid_address(call),
         nr::__NR_set_robust_list => thread::set_robust_list(call),
         nr::__NR_get_robust_list => thread::get_robust_list(call),
+        nr::__NR_unshare | nr::__NR_setns => thread::change_namespaces(call),
         nr::__NR_sched_yield => thread::sched_yield(call),
 
         nr::__NR_futex => futex::futex(call),

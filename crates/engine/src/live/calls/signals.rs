@@ -2,7 +2,7 @@
 
 use super::{Call, plain};
 use crate::live::host::kernel;
-use crate::live::signals::{UNBLOCKABLE, force_segv, mirror, set_host_mask};
+use crate::live::signals::{UNBLOCKABLE, force_segv, set_action, set_host_mask};
 use linux::signal::{self, Action, bit};
 use linux_raw_sys::general::{
     __NR_rt_sigpending, SA_EXPOSE_TAGBITS, SA_NOCLDSTOP, SA_NOCLDWAIT, SA_NODEFER, SA_ONSTACK,
@@ -49,8 +49,7 @@ pub fn sigaction(call: &mut Call) -> Option<()> {
             mask: new.mask & !UNBLOCKABLE,
             ..new
         };
-        *call.task.process.borrow_mut().action(signal) = new;
-        mirror(signal, &new);
+        set_action(&mut call.task.process.borrow_mut(), signal, new);
         if new.handler == IGNORE {
             call.task.host.dequeue(bit(signal));
         }

@@ -13,7 +13,7 @@ use alloc::rc::Rc;
 use alloc::vec::Vec;
 use core::cell::RefCell;
 use linux::calls::Refusal;
-use linux::signal::{Action, AltStack};
+use linux::signal::{Action, AltStack, bit};
 use linux_raw_sys::errno::{EINVAL, ENOSYS};
 use linux_raw_sys::general::{
     __NR_clone, __NR_fork, __NR_vfork, CLONE_CHILD_CLEARTID, CLONE_CHILD_SETTID,
@@ -132,7 +132,8 @@ impl Request {
     /// The process that is made from `parent`.
     fn process(&self, parent: &Process, tenure: Tenure) -> Process {
         let mut process = parent.child(tenure);
-        for action in process.actions.iter_mut().filter(|_| self.clears_handlers) {
+        for (signal, action) in (1..).zip(&mut process.actions).filter(|_| self.clears_handlers) {
+            process.unsettled |= if action.handler > IGNORE { bit(signal) } else { 0 };
             *action = Action {
                 handler: if action.handler == IGNORE { IGNORE } else { 0 },
                 ..Action::default()
@@ -166,6 +167,7 @@ pub fn clone(call: &mut Call) -> Option<()> {
 fn share(call: &mut Call, request: &Request) -> Option<()> {
     let (is_thread, is_vfork) = (request.has(CLONE_THREAD), request.has(CLONE_VFORK));
     let parent = &*call.task;
+    let mut thread = None;
     let occupied = call.turn.slots.occupy(|host| {
         let process = if is_thread {
             Rc::clone(&parent.process)
@@ -178,9 +180,12 @@ fn share(call: &mut Call, request: &Request) -> Option<()> {
         child.registers.clone_from(&parent.registers);
         child.alt_stack = if is_vfork { parent.alt_stack } else { AltStack::default() };
         request.shape(&mut child);
+        thread = Some(Rc::clone(&child.thread));
         child
     });
-    let Ok(occupied) = occupied else { return call.fail(Errno::AGAIN) };
+    let Some((occupied, thread)) = occupied.ok().zip(thread) else {
+        return call.fail(Errno::AGAIN);
+    };
     let (host, mut pidfd) = (occupied.thread, 0);
     let spawn = || occupied.spawn(request.host_flags(), &mut pidfd, run::begin);
     call.turn.tasks += 1;
@@ -202,14 +207,12 @@ fn share(call: &mut Call, request: &Request) -> Option<()> {
     if result < 0 || is_gone {
         call.turn.tasks -= 1;
         call.task.process.borrow_mut().remove(host);
-    } else if let Some(child) =
-        call.task.process.borrow().threads.last().filter(|_| is_thread && !is_vfork)
-    {
+    } else if is_thread {
         // Others may name it before it first runs.
-        child.tid.set(u32::try_from(result).unwrap_or(0));
+        thread.tid.set(u32::try_from(result).unwrap_or(0));
     }
     if let Some(child) = u32::try_from(result).ok().filter(|_| is_gone) {
-        call.turn.log.effect(Effect::Retire(child));
+        call.turn.log.effect(Effect::Retire(thread.alias.get().unwrap_or(child)));
     }
     Some(())
 }
@@ -250,7 +253,6 @@ fn fork(call: &mut Call, request: &Request) -> Option<()> {
     request.shape(task);
     bases::change(old_bases, [task.registers[FsBase], task.registers[GsBase]]);
     run::announce(task, space);
-    task.thread.tid.set(task.tid);
     drop_uninherited(space);
     Some(())
 }

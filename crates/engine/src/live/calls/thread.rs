@@ -2,15 +2,16 @@
 
 use super::{Call, plain, seccomp};
 use crate::live::host::kernel;
-use crate::live::space;
-use crate::process::checked;
-use linux_raw_sys::general::__NR_prctl;
+use crate::live::{space, task};
+use crate::process::{checked, failure};
+use linux_raw_sys::general::{__NR_prctl, __NR_unshare, CLONE_THREAD};
 use linux_raw_sys::prctl::{PR_GET_AUXV, PR_GET_SECCOMP, PR_GET_TID_ADDRESS, PR_SET_SECCOMP};
 use machine::Register::{FsBase, GsBase};
 use machine::host::bases;
 use machine::layout::index;
 use recording::event::Effect;
 use rustix::io::Errno;
+use rustix::thread::{Timespec, nanosleep};
 
 pub fn arch_prctl(call: &mut Call) -> Option<()> {
     let result = plain::make(call)?;
@@ -51,7 +52,7 @@ fn get_auxv(call: &mut Call) -> Option<()> {
 
 pub fn set_tid_address(call: &mut Call) -> Option<()> {
     call.task.clear_tid = call.args[0];
-    call.finish(call.task.tid.into())
+    call.finish(call.task.thread.tid.get().into())
 }
 
 /// The kernel gets the list too, for when the whole process dies.
@@ -77,6 +78,20 @@ pub fn get_robust_list(call: &mut Call) -> Option<()> {
         }
         None => plain::make(call).map(drop),
     }
+}
+
+/// `unshare` and `setns`, of which some kinds need a process to have one thread. Another that has
+/// been joined may not have left the kernel yet, since the engine wakes its joiner before it does.
+pub fn change_namespaces(call: &mut Call) -> Option<()> {
+    if call.task.process.borrow().threads.len() == 1 && call.task.thread.tid.get() == task::pid() {
+        // With this flag the call only checks.
+        let is_crowded =
+            |_: &_| kernel::call(__NR_unshare, &[CLONE_THREAD.into()]) == failure(Errno::INVAL);
+        (0..1000)
+            .take_while(is_crowded)
+            .for_each(|_| _ = nanosleep(&Timespec { tv_sec: 0, tv_nsec: 100_000 }));
+    }
+    plain::make(call).map(drop)
 }
 
 pub fn sched_yield(call: &mut Call) -> Option<()> {

@@ -57,11 +57,15 @@ pub fn begin(
     let streams = Streams { descriptors: streams, files: stream_files };
     let mut watched = Watched::default();
     watched.check_direct(0);
+    let is_init = task::pid() == 1;
     let process = Process {
         tenure: Tenure::Owner,
+        is_apart: false,
+        is_init,
         threads: Vec::new(),
         waiters: Vec::new(),
-        actions: signals::inherit(ignored),
+        actions: signals::inherit(ignored, is_init),
+        unsettled: 0,
         hidden,
         streams,
         watched,
@@ -70,8 +74,7 @@ pub fn begin(
     let mut slots = Slots::new();
     let task =
         slots.occupy(|host| Task::new(host, Rc::new(RefCell::new(process)), blocked))?.adopt();
-    task.tid = task::tid();
-    task.thread.tid.set(task.tid);
+    task.identify();
     task.thread.confine(Confinement::inherit(&filters, filters_in_kernel)?);
     set_mask(!FAULTS);
 
@@ -95,7 +98,8 @@ pub fn begin(
 }
 
 fn identify(startup: &Startup, program: &OwnedFd, path: &[u8]) -> Identity {
-    let link = rustix::fs::readlink(format!("/proc/self/fd/{}", program.as_raw_fd()), Vec::new());
+    let link =
+        rustix::fs::readlink(format!("/proc/thread-self/fd/{}", program.as_raw_fd()), Vec::new());
     let mut room = SHOWN_ARGS;
     let args = startup.arguments().map_while(|arg| {
         let shown = &arg[..arg.len().min(room.checked_sub(1)?)];

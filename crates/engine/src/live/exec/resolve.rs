@@ -1,14 +1,15 @@
 //! Finds out what an `exec` would run, and fails as the kernel would.
 
 use crate::live::descriptors::with_room;
-use crate::process::descriptor;
+use crate::live::host::kernel;
+use crate::process::{checked, descriptor};
 use alloc::string::String;
 use alloc::vec::Vec;
 use alloc::{format, vec};
 use linux::exec::{self, Format, Header, Image};
-use linux_raw_sys::general::PATH_MAX;
+use linux_raw_sys::general::{__NR_faccessat2, AT_EACCESS, AT_EMPTY_PATH, PATH_MAX, X_OK};
 use machine::layout::{self, index};
-use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
+use rustix::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use rustix::fs::{self, Access, AtFlags, CWD, FileType, Mode, OFlags};
 use rustix::io::{self, Errno, FdFlags, pread};
 
@@ -71,7 +72,10 @@ impl Named<'_> {
         match self.folder {
             Some(fd) if self.path.is_empty() => {
                 io::fcntl_getfd(descriptor(fd))?;
-                open(CWD, format!("/proc/self/fd/{fd}").as_bytes(), true)
+                match open(CWD, format!("/proc/thread-self/fd/{fd}").as_bytes(), true) {
+                    Err(Problem::Error(Errno::NOENT)) => duplicate(descriptor(fd)),
+                    opened => opened,
+                }
             }
             folder => open(folder.map_or(CWD, descriptor), self.path, self.follows_link),
         }
@@ -117,6 +121,20 @@ fn open(folder: BorrowedFd, path: &[u8], follows_link: bool) -> Result<OwnedFd> 
         .map_err(|error| {
             Problem::Unrecordable(format!("it can't be read: {}", crate::process::reason(error)))
         })
+}
+
+/// Takes an open file as it is, where there is no `/proc` to open it anew.
+fn duplicate(file: BorrowedFd) -> Result<OwnedFd> {
+    if FileType::from_raw_mode(fs::fstat(file)?.st_mode) != FileType::RegularFile {
+        return Err(Errno::ACCESS.into());
+    }
+    let (fd, flags) = (file.as_raw_fd().cast_unsigned(), AT_EACCESS | AT_EMPTY_PATH);
+    let args = [fd.into(), c"".as_ptr() as u64, X_OK.into(), flags.into()];
+    checked(kernel::call(__NR_faccessat2, &args))?;
+    if fs::fcntl_getfl(file)?.contains(OFlags::PATH) {
+        return Err(Problem::Unrecordable("it can't be read without /proc".into()));
+    }
+    Ok(with_room(|| io::fcntl_dupfd_cloexec(file, 0))?)
 }
 
 /// The files that make up the binary in `file`.

@@ -1,6 +1,6 @@
 //! Delivers a signal to a guest thread: runs its handler, or ends its process.
 
-use super::disposition::{UNBLOCKABLE, is_fatal_by_default, mirror, set_host_mask};
+use super::disposition::{UNBLOCKABLE, is_fatal_by_default, set_action, set_host_mask};
 use crate::live::calls;
 use crate::live::host::kernel;
 use crate::live::space::Turn;
@@ -23,7 +23,11 @@ pub fn deliver_queued(task: &mut Task, turn: &mut Turn) {
     while task.host.needs_attention() {
         task.host.set_attention(false);
         while let Some(info) = task.host.dequeue(!task.call_mask.unwrap_or(task.mask())) {
-            deliver(task, turn, &Fault { info, trap: Trap::default() });
+            let mut process = task.process.borrow_mut();
+            if !process.is_init || process.action(info.signal()).handler != DEFAULT {
+                drop(process);
+                deliver(task, turn, &Fault { info, trap: Trap::default() });
+            }
         }
         task.call_mask = None;
         // If it fails, attention is needed again.
@@ -69,8 +73,7 @@ fn deliver(task: &mut Task, turn: &mut Turn, fault: &Fault) {
     }
     if action.flags & u64::from(SA_RESETHAND) != 0 {
         let reset = Action { handler: DEFAULT, ..action };
-        *task.process.borrow_mut().action(signal) = reset;
-        mirror(signal, &reset);
+        set_action(&mut task.process.borrow_mut(), signal, reset);
     }
     if enter_handler(task, turn, fault, &action).is_none() {
         if signal == SIGSEGV {

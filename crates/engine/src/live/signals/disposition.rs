@@ -2,6 +2,7 @@
 
 use crate::live::host::kernel;
 use crate::live::host::thread::{self, HostThread};
+use crate::live::task::{self, Process};
 use linux::signal::{Action, Default, bit, default_action};
 use linux_raw_sys::general::{
     __NR_rt_sigprocmask, SA_NOCLDSTOP, SA_NOCLDWAIT, SA_RESTART, SIG_SETMASK, SIGKILL, SIGSTOP,
@@ -14,22 +15,40 @@ pub(super) fn is_fatal_by_default(signal: u32) -> bool {
     matches!(default_action(signal), Default::Terminate | Default::Core)
 }
 
-fn is_caught(signal: u32, action: &Action) -> bool {
+fn is_caught(signal: u32, action: &Action, is_init: bool) -> bool {
     bit(signal) & FAULTS != 0
         || match action.handler {
-            DEFAULT => is_fatal_by_default(signal),
+            DEFAULT => is_fatal_by_default(signal) && !is_init,
             handler => handler != IGNORE,
         }
 }
 
-/// Makes the host do what `action` needs.
-pub fn mirror(signal: u32, action: &Action) {
+/// Sets the action for `signal`, and makes the host do what that needs.
+pub fn set_action(process: &mut Process, signal: u32, action: Action) {
+    *process.action(signal) = action;
+    mirror(signal, &action, process.is_init);
+}
+
+/// Brings the host in step with a process that has just been made.
+pub fn settle(process: &mut Process) {
+    let was_init = core::mem::replace(&mut process.is_init, task::pid() == 1);
+    let unsettled = core::mem::take(&mut process.unsettled);
+    for (signal, action) in (1..).zip(&process.actions) {
+        let changes =
+            is_caught(signal, action, was_init) != is_caught(signal, action, process.is_init);
+        if bit(signal) & !UNBLOCKABLE != 0 && (changes || bit(signal) & unsettled != 0) {
+            mirror(signal, action, process.is_init);
+        }
+    }
+}
+
+fn mirror(signal: u32, action: &Action, is_init: bool) {
     let mut flags = action.flags & u64::from(SA_RESTART | SA_NOCLDSTOP | SA_NOCLDWAIT);
     if action.handler <= IGNORE {
         flags |= u64::from(SA_RESTART);
     }
     let disposition = match action.handler {
-        _ if is_caught(signal, action) => Disposition::Handle(thread::handler),
+        _ if is_caught(signal, action, is_init) => Disposition::Handle(thread::handler),
         DEFAULT => Disposition::Default,
         _ => Disposition::Ignore,
     };
@@ -37,15 +56,15 @@ pub fn mirror(signal: u32, action: &Action) {
 }
 
 /// The actions of a new program that inherits the `ignored` signals, set up on the host.
-pub fn inherit(ignored: u64) -> [Action; 64] {
+pub fn inherit(ignored: u64, is_init: bool) -> [Action; 64] {
     let mut actions = [Action::default(); 64];
     for (signal, action) in (1..).zip(&mut actions) {
         if bit(signal) & ignored != 0 {
             action.handler = IGNORE;
         }
         // The others are right already, and setting one again would discard it if it is pending.
-        if bit(signal) & UNBLOCKABLE == 0 && is_caught(signal, action) {
-            mirror(signal, action);
+        if bit(signal) & UNBLOCKABLE == 0 && is_caught(signal, action, is_init) {
+            mirror(signal, action, is_init);
         }
     }
     actions

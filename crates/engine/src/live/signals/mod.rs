@@ -9,4 +9,4 @@ mod deliver;
 mod disposition;
 
 pub use deliver::{deliver_queued, fault, force_segv};
-pub use disposition::{UNBLOCKABLE, hold, inherit, mirror, set_host_mask};
+pub use disposition::{UNBLOCKABLE, hold, inherit, set_action, set_host_mask, settle};
