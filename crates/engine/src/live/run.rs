@@ -2,7 +2,7 @@
 
 use super::schedule::Schedule;
 use super::space::{self, BATON, Space, Turn};
-use super::task::{self, Task};
+use super::task::Task;
 use super::{calls, instructions, shared, signals};
 use machine::Register::{FsBase, GsBase};
 use machine::host::bases;
@@ -22,12 +22,12 @@ pub extern "C" fn begin(task: &mut Task) -> ! {
 
 /// Logs the first event of a thread that is a copy of another, on its own host thread.
 pub fn announce(task: &mut Task, space: &mut Space) {
-    task.tid = task::tid();
+    task.identify();
     space.start(task);
     let features = space.machine.vector_features();
     space.log.effect(Effect::Vectors(Vectors::save(features, &task.registers).bytes(features)));
     if task.set_tid != 0 {
-        space.log.write(task.set_tid, &task.tid.to_le_bytes());
+        space.log.write(task.set_tid, &task.thread.tid.get().to_le_bytes());
     }
 }
 
