@@ -17,6 +17,7 @@ macro_rules! row {
 mod commands;
 mod describe;
 mod errno;
+mod ethtool;
 mod names;
 mod output;
 mod plan;

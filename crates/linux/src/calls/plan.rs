@@ -47,6 +47,8 @@ pub struct Buffer {
     pub capacity: u64,
     /// A stand-in must start as a copy: the kernel reads it, or may skip bytes that are reported.
     pub read_first: bool,
+    /// If the program can't write it, the call may fail for that, so it must have no stand-in.
+    pub must_be_writable: bool,
     pub(super) extent: Extent,
     pub(super) when: When,
 }
@@ -68,7 +70,16 @@ pub enum Pointer {
 impl Buffer {
     pub(super) fn new(pointer: Pointer, address: u64, capacity: u64, extent: Extent) -> Self {
         let capacity = capacity.min(MAX_CAPACITY);
-        Self { pointer, address, capacity, read_first: true, extent, when: When::Succeeded }
+        let must_be_writable = !matches!(extent, Extent::Nothing);
+        Self {
+            pointer,
+            address,
+            capacity,
+            read_first: true,
+            must_be_writable,
+            extent,
+            when: When::Succeeded,
+        }
     }
 }
 
@@ -132,13 +143,15 @@ impl Plan {
                 Arg::Indirect { size, pointer, length } => {
                     self.indirect(index, value, [size, pointer, length], memory);
                 }
+                Arg::Ethtool => outcome = self.ethtool(index, value, memory),
                 Arg::CloneArgs => self.clone_args(index, args, memory),
                 Arg::Millis => expired = int(value) == 0,
                 Arg::Timeout => expired = peek_words(memory, value) == Some([0, 0]),
                 Arg::Countdown => {
                     expired = peek_words(memory, value) == Some([0, 0]);
                     let time = Buffer::new(Pointer::Arg(index), value, 16, Extent::Whole);
-                    self.add(Buffer { when: When::Always, ..time });
+                    // The kernel ignores a failure to store it.
+                    self.add(Buffer { when: When::Always, must_be_writable: false, ..time });
                 }
                 Arg::Mask => self.signal_mask = peek_mask(memory, value, args[index + 1]),
                 Arg::MaskAndSize => {

@@ -141,6 +141,8 @@ pub enum Arg {
         /// The offset of the length, which the kernel may update.
         length: u8,
     },
+    /// An `ifreq` that points to an ethtool command. All but the common queries are refused.
+    Ethtool,
     /// A `clone_args`.
     CloneArgs,
     /// A timeout in milliseconds.

@@ -3,13 +3,16 @@
 use std::collections::HashSet;
 
 use backspin_linux::calls::{Arg, Call, SUBJECTS, errno_name, errno_text, lookup};
-use linux_raw_sys::general::{__NR_file_setattr, __NR_pidfd_send_signal, __NR_uretprobe};
-use linux_raw_sys::general::{__NR_read, __NR_renameat};
+use linux_raw_sys::general::{__NR_pidfd_send_signal, __NR_read, __NR_renameat};
+
+/// The last numbers of the two ranges, as of Linux 7.0.
+const UPROBE: u32 = 336;
+const RSEQ_SLICE_YIELD: u32 = 471;
 
 /// Rows are named after the constants that number them, so the names follow from the numbers.
 #[test]
 fn every_number_of_the_abi_has_one_row_and_no_other_has() {
-    let assigned = (0..=__NR_uretprobe).chain(__NR_pidfd_send_signal..=__NR_file_setattr);
+    let assigned = (0..=UPROBE).chain(__NR_pidfd_send_signal..=RSEQ_SLICE_YIELD);
     let assigned: Vec<_> = assigned.map(u64::from).collect();
     let rows = (0..2048).filter_map(lookup).map(|call| u64::from(call.number));
     assert_eq!(rows.collect::<Vec<_>>(), assigned);

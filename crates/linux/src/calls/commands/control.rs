@@ -3,20 +3,21 @@
 use linux_raw_sys::errno::EINVAL;
 use linux_raw_sys::general::*;
 
+use super::TRACKED;
 use crate::calls::Arg::*;
 use crate::calls::output::{filled, fixed, items, out};
 use crate::calls::{Commands, Names, names};
 
 #[rustfmt::skip]
 pub const FCNTL: Commands = Commands::closed(EINVAL, &[
-    row!(F_DUPFD, Int),
-    row!(F_DUPFD_CLOEXEC, Int),
+    row!(F_DUPFD, Int).emulated(TRACKED),
+    row!(F_DUPFD_CLOEXEC, Int).emulated(TRACKED),
     row!(F_DUPFD_QUERY, Fd),
     row!(F_CREATED_QUERY),
     row!(F_GETFD),
     row!(F_SETFD, Named(&names::FD)),
     row!(F_GETFL),
-    row!(F_SETFL, Named(&names::OPEN)),
+    row!(F_SETFL, Named(&names::OPEN)).emulated(TRACKED),
     row!(F_GETLK, out::<flock>()),
     row!(F_SETLK, Address),
     row!(F_SETLKW, Address).may_block(),

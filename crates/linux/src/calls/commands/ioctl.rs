@@ -4,7 +4,7 @@
 //! them wrong, and they say nothing of pointers inside the structure. So they are believed only in
 //! the rows marked `encoded`, and a request without a row is refused.
 
-use linux_raw_sys::errno::{ENOTTY, EOPNOTSUPP};
+use linux_raw_sys::errno::ENOTTY;
 use linux_raw_sys::general::{_IOC_SIZEMASK, _IOC_SIZESHIFT, termio, termios, winsize};
 use linux_raw_sys::ioctl::*;
 
@@ -209,7 +209,7 @@ pub const IOCTL: Commands = Commands::closed(ENOTTY, &[
     row!(SIOCDARP, Address),
     row!(SIOCGARP, fixed(68)),
     row!(SIOCGIWNAME = 0x8b01, fixed(32)),
-    row!(SIOCETHTOOL = 0x8946, Address).refused(EOPNOTSUPP, "what it writes depends on the driver"),
+    row!(SIOCETHTOOL = 0x8946, Ethtool).emulated("the common queries are recorded, and the other commands fail with `EOPNOTSUPP`"),
     // The numbers of these two claim an `int`.
     row!(TUNSETIFF, IFREQ),
     row!(TUNGETIFF, IFREQ),

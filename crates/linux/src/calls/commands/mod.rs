@@ -11,3 +11,6 @@ pub use ioctl::IOCTL;
 pub use ipc::{FUTEX, MSGCTL, SEMCTL, SHMCTL};
 pub use process::{ARCH_PRCTL, KEYCTL, PRCTL, SECCOMP};
 pub use sockopt::{GETSOCKOPT, SETSOCKOPT};
+
+/// How the calls and commands that make or close a descriptor are emulated.
+pub const TRACKED: &str = "the recorder keeps track of where descriptors lead";

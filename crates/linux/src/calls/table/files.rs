@@ -4,7 +4,7 @@ use linux_raw_sys::errno::ENOSYS;
 use linux_raw_sys::general::*;
 
 use crate::calls::Arg::{self, *};
-use crate::calls::commands::{FCNTL, IOCTL};
+use crate::calls::commands::{FCNTL, IOCTL, TRACKED};
 use crate::calls::output::{Amount, Room, bytes, filled, items, out, uint_bytes, whole};
 use crate::calls::{Call, names};
 
@@ -19,6 +19,8 @@ const OFFSET: Arg = out::<u64>().always();
 const ENTRIES: Arg = filled(uint_bytes(2)).amount(Amount::ReturnedWithGaps);
 /// With too little room, the call fails and stores the size that is needed.
 const HANDLE: Arg = whole(Room::Trailing { header: 8, count: 0, unit: 1 }).always();
+const RELAYED: &str = "what it copies to standard output or error is logged";
+const OURS: &str = "skips the recorder's own descriptors";
 const ASYNCHRONOUS: &str = "the kernel would write results behind our back";
 
 /// Stands in for the row of `vmsplice` if the descriptor is not open for writing.
@@ -37,26 +39,26 @@ pub const DATA: &[Call] = &[
     row!(__NR_writev, Fd, SentVector, Int).may_block(),
     row!(__NR_pwritev, Fd, SentVector, Int, Long, Long).may_block(),
     row!(__NR_pwritev2, Fd, SentVector, Int, Long, Long, Hex).may_block().unless(5, RWF_NOWAIT),
-    row!(__NR_sendfile, Fd, Fd, OFFSET, Size).may_block(),
-    row!(__NR_splice, Fd, OFFSET, Fd, OFFSET, Size, Hex).may_block(),
-    row!(__NR_tee, Fd, Fd, Size, Hex).may_block().unless(3, SPLICE_F_NONBLOCK),
-    row!(__NR_copy_file_range, Fd, OFFSET, Fd, OFFSET, Size, Hex).may_block(),
+    row!(__NR_sendfile, Fd, Fd, OFFSET, Size).may_block().emulated(RELAYED),
+    row!(__NR_splice, Fd, OFFSET, Fd, OFFSET, Size, Hex).may_block().emulated(RELAYED),
+    row!(__NR_tee, Fd, Fd, Size, Hex).may_block().unless(3, SPLICE_F_NONBLOCK).emulated(RELAYED),
+    row!(__NR_copy_file_range, Fd, OFFSET, Fd, OFFSET, Size, Hex).may_block().emulated(RELAYED),
     row!(__NR_vmsplice, Fd, SentVector, Size, Hex).may_block().unless(3, SPLICE_F_NONBLOCK).emulated("the descriptor decides whether it reads or writes"),
     row!(__NR_lseek, Fd, Long, Named(&names::SEEK)),
 
-    row!(__NR_open, Text, OPEN, Mode).may_block().unless(1, OPENS_AT_ONCE),
-    row!(__NR_openat, DirFd, Text, OPEN, Mode).may_block().unless(2, OPENS_AT_ONCE),
-    row!(__NR_openat2, DirFd, Text, Address, Size).may_block(),
-    row!(__NR_creat, Text, Mode).may_block(),
-    row!(__NR_open_by_handle_at, DirFd, Address, OPEN).may_block().unless(2, OPENS_AT_ONCE),
+    row!(__NR_open, Text, OPEN, Mode).may_block().unless(1, OPENS_AT_ONCE).emulated(TRACKED),
+    row!(__NR_openat, DirFd, Text, OPEN, Mode).may_block().unless(2, OPENS_AT_ONCE).emulated(TRACKED),
+    row!(__NR_openat2, DirFd, Text, Address, Size).may_block().emulated(TRACKED),
+    row!(__NR_creat, Text, Mode).may_block().emulated(TRACKED),
+    row!(__NR_open_by_handle_at, DirFd, Address, OPEN).may_block().unless(2, OPENS_AT_ONCE).emulated(TRACKED),
     row!(__NR_memfd_create, Text, Hex),
     row!(__NR_pipe, out::<[i32; 2]>()),
     row!(__NR_pipe2, out::<[i32; 2]>(), NEW_FD),
-    row!(__NR_dup, Fd),
-    row!(__NR_dup2, Fd, Fd),
-    row!(__NR_dup3, Fd, Fd, NEW_FD),
-    row!(__NR_close, Fd),
-    row!(__NR_close_range, Fd, Fd, Hex).emulated("skips the recorder's own descriptors"),
+    row!(__NR_dup, Fd).emulated(TRACKED),
+    row!(__NR_dup2, Fd, Fd).emulated(TRACKED),
+    row!(__NR_dup3, Fd, Fd, NEW_FD).emulated(TRACKED),
+    row!(__NR_close, Fd).emulated(TRACKED),
+    row!(__NR_close_range, Fd, Fd, Hex).emulated(OURS),
     row!(__NR_fcntl, Fd, Command(&FCNTL), Varies),
     row!(__NR_ioctl, Fd, Command(&IOCTL), Varies),
     row!(__NR_flock, Fd, Named(&names::LOCK)).may_block().unless(1, LOCK_NB | LOCK_UN),
@@ -98,8 +100,8 @@ pub const METADATA: &[Call] = &[
     row!(__NR_faccessat2, DirFd, Text, Named(&names::ACCESS), AT),
     row!(__NR_readlink, Text, filled(items(2, 1)), Int),
     row!(__NR_readlinkat, DirFd, Text, filled(items(3, 1)), Int),
-    row!(__NR_getdents, Fd, ENTRIES, Int),
-    row!(__NR_getdents64, Fd, ENTRIES, Int),
+    row!(__NR_getdents, Fd, ENTRIES, Int).emulated(OURS),
+    row!(__NR_getdents64, Fd, ENTRIES, Int).emulated(OURS),
     // The mount's id is 64 bits wide with `AT_HANDLE_MNT_ID_UNIQUE`.
     row!(__NR_name_to_handle_at, DirFd, Text, HANDLE, out::<u64>().always(), AT),
 

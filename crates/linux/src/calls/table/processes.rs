@@ -4,7 +4,7 @@ use linux_raw_sys::errno::{EINTR, ENOSYS, EPERM};
 use linux_raw_sys::general::*;
 
 use crate::calls::Arg::{self, *};
-use crate::calls::commands::{ARCH_PRCTL, KEYCTL, PRCTL, SECCOMP};
+use crate::calls::commands::{ARCH_PRCTL, KEYCTL, PRCTL, SECCOMP, TRACKED};
 use crate::calls::output::{Room, When, filled, items, out, uint_bytes, whole};
 use crate::calls::{Call, names};
 
@@ -19,6 +19,8 @@ const USAGE: Arg = out::<rusage>().when(When::Above(0));
 const NEW_TASK: &str =
     "a new thread takes turns with the others, and a new process gets its own log";
 const NEW_PROGRAM: &str = "the new program is loaded under the recorder";
+const LIMITS: &str = "the recorder's descriptors and the recorded stack follow the limits";
+const ALONE: &str = "first waits for joined threads to leave the kernel";
 const ROBUST: &str = "the recorder releases a dead thread's locks, not the kernel";
 
 #[rustfmt::skip]
@@ -43,6 +45,7 @@ pub const PROCESSES: &[Call] = &[
     row!(__NR_prctl, Command(&PRCTL), Varies, Varies, Varies, Varies),
     row!(__NR_personality, Hex),
     row!(__NR_rseq, Address, Int, Hex, Hex).quietly_refused(ENOSYS, "the kernel would write memory and redirect execution at each preemption"),
+    row!(__NR_rseq_slice_yield = 471).quietly_refused(ENOSYS, "it belongs to `rseq`"),
     row!(__NR_modify_ldt, Int, Address, Size).refused(ENOSYS, "only flat 64-bit segments are translated"),
 
     row!(__NR_getpid),
@@ -54,15 +57,16 @@ pub const PROCESSES: &[Call] = &[
     row!(__NR_getsid, Pid),
     row!(__NR_setsid),
     row!(__NR_pidfd_open, Pid, Hex),
-    row!(__NR_pidfd_getfd, Fd, Int, Hex),
+    row!(__NR_pidfd_getfd, Fd, Int, Hex).emulated(TRACKED),
     row!(__NR_kcmp, Pid, Pid, Int, Long, Long),
     row!(__NR_ptrace, Long, Tid, Address, Address).refused(EPERM, "a tracer would see the translator, and change the program behind our back"),
-    row!(__NR_unshare, CLONE),
-    row!(__NR_setns, Fd, CLONE),
+    row!(__NR_unshare, CLONE).emulated(ALONE),
+    row!(__NR_setns, Fd, CLONE).emulated(ALONE),
+    row!(__NR_listns = 470, Address, filled(Room::Long { arg: 2, unit: 8, header: 0 }), Size, Hex),
 
     row!(__NR_getrlimit, RESOURCE, out::<rlimit>()),
-    row!(__NR_setrlimit, RESOURCE, Address),
-    row!(__NR_prlimit64, Pid, RESOURCE, Address, out::<rlimit64>()),
+    row!(__NR_setrlimit, RESOURCE, Address).emulated(LIMITS),
+    row!(__NR_prlimit64, Pid, RESOURCE, Address, out::<rlimit64>()).emulated(LIMITS),
     row!(__NR_getrusage, Int, out::<rusage>()),
 ];
 

@@ -4,7 +4,7 @@ use linux_raw_sys::general::*;
 use linux_raw_sys::net::MSG_DONTWAIT;
 
 use crate::calls::Arg::{self, *};
-use crate::calls::commands::{GETSOCKOPT, SETSOCKOPT};
+use crate::calls::commands::{GETSOCKOPT, SETSOCKOPT, TRACKED};
 use crate::calls::output::{Amount, Room, When, bytes, filled, out, whole};
 use crate::calls::{Call, names};
 
@@ -35,6 +35,6 @@ pub const SOCKETS: &[Call] = &[
     row!(__NR_sendmsg, Fd, SentMessage, FLAGS).may_block().unless(2, MSG_DONTWAIT),
     row!(__NR_sendmmsg, Fd, SentMessages, Int, FLAGS).may_block().unless(3, MSG_DONTWAIT),
     row!(__NR_recvfrom, Fd, DATA, Size, FLAGS, NAME, Address).may_block().unless(3, MSG_DONTWAIT),
-    row!(__NR_recvmsg, Fd, ReceivedMessage, FLAGS).may_block().unless(2, MSG_DONTWAIT),
-    row!(__NR_recvmmsg, Fd, ReceivedMessages, Int, FLAGS, BATCH_TIME).may_block().unless(3, MSG_DONTWAIT),
+    row!(__NR_recvmsg, Fd, ReceivedMessage, FLAGS).may_block().unless(2, MSG_DONTWAIT).emulated(TRACKED),
+    row!(__NR_recvmmsg, Fd, ReceivedMessages, Int, FLAGS, BATCH_TIME).may_block().unless(3, MSG_DONTWAIT).emulated(TRACKED),
 ];

@@ -51,6 +51,7 @@ pub const SYSTEM: &[Call] = &[
     row!(__NR_bpf, Int, Address, Int).refused(ENOSYS, "what it writes depends on the maps and programs involved"),
     row!(__NR_perf_event_open, Address, Pid, Int, Fd, Hex).refused(ENOSYS, "it would measure the translator, and counters can be read without a call"),
     row!(__NR_uretprobe).refused(ENOSYS, "only the kernel's own trampoline may call it"),
+    row!(__NR_uprobe = 336).refused(ENOSYS, "only the kernel's own trampoline may call it"),
     row!(__NR_iopl, Int).refused(EPERM, PORTS),
     row!(__NR_ioperm, Size, Size, Int).refused(EPERM, PORTS),
 ];

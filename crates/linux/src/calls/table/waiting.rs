@@ -8,6 +8,7 @@ use crate::calls::output::{INT_MAX, Room, When, filled, fixed, out, whole};
 use crate::calls::{Call, names};
 
 const NEW_FD: Arg = Named(&names::NEW_FD);
+const QUEUED: &str = "a signal may be waiting in the recorder";
 const SIGSET: Arg = out::<u64>();
 
 #[rustfmt::skip]
@@ -16,9 +17,9 @@ pub const SIGNALS: &[Call] = &[
     row!(__NR_rt_sigprocmask, Named(&names::MASK_CHANGE), Address, SIGSET, Size).emulated("the recorder keeps each thread's mask"),
     row!(__NR_rt_sigreturn).emulated("the recorder restores the frame that it built"),
     row!(__NR_sigaltstack, Address, out::<sigaltstack>()).emulated("the recorder keeps each thread's signal stack"),
-    row!(__NR_rt_sigpending, SIGSET, Size),
+    row!(__NR_rt_sigpending, SIGSET, Size).emulated(QUEUED),
     row!(__NR_rt_sigsuspend, Mask, Size).waits(),
-    row!(__NR_rt_sigtimedwait, Address, out::<siginfo>(), Timeout, Size).waits(),
+    row!(__NR_rt_sigtimedwait, Address, out::<siginfo>(), Timeout, Size).waits().emulated(QUEUED),
     row!(__NR_pause).waits(),
     row!(__NR_signalfd, Fd, Address, Size),
     row!(__NR_signalfd4, Fd, Address, Size, NEW_FD),
@@ -41,7 +42,7 @@ pub const TIME: &[Call] = &[
     row!(__NR_clock_gettime, CLOCK, out::<timespec>()).emulated(VDSO),
     row!(__NR_gettimeofday, out::<timeval>(), out::<timezone>()).emulated(VDSO),
     row!(__NR_time, out::<i64>()).emulated(VDSO),
-    row!(__NR_clock_getres, CLOCK, out::<timespec>()),
+    row!(__NR_clock_getres, CLOCK, out::<timespec>()).emulated(VDSO),
     // The result is a counter, which can look like an error.
     row!(__NR_times, out::<[i64; 4]>().always()),
     row!(__NR_clock_settime, CLOCK, Address),
