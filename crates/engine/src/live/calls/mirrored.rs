@@ -59,6 +59,7 @@ pub fn point_at_real(call: &mut Call, args: &mut [u64; 6]) -> StandIns {
         | Arg::ReceivedMessage
         | Arg::ReceivedMessages
         | Arg::Indirect { .. }
+        | Arg::Ethtool
         | Arg::Countdown
         | Arg::Timeout
         | Arg::Mask

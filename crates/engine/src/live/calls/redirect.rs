@@ -28,7 +28,7 @@ pub fn prepare(buffers: &mut Buffers, regions: &Regions, args: &mut [u64; 6]) ->
     for buffer in &plan.buffers {
         let is_writable =
             |(_, region): (_, machine::Region)| u32::from(region.protection) & PROT_WRITE != 0;
-        if !buffer.read_first
+        if buffer.must_be_writable
             && buffer.capacity > 0
             && !regions.at(buffer.address).is_some_and(is_writable)
         {
