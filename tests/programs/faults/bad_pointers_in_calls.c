@@ -15,6 +15,7 @@ int main(void) {
     CHECK_FAILS(syscall(SYS_rt_sigaction, SIGUSR1, none, NULL, 8), EFAULT);
     CHECK_FAILS(syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, read_only, 8), EFAULT);
     CHECK_FAILS(syscall(SYS_sigaltstack, none, NULL), EFAULT);
+    CHECK_FAILS(syscall(SYS_sigaltstack, NULL, read_only), EFAULT);
     CHECK_FAILS(syscall(9999), ENOSYS);
     puts("every call failed cleanly");
 }

@@ -4,6 +4,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod bad_pointers;
 mod build_tools;
 mod commands;
 mod damage;
