@@ -14,11 +14,12 @@ use alloc::rc::Rc;
 use core::sync::atomic::Ordering::SeqCst;
 use linux_raw_sys::general::{
     __NR_futex, __NR_sched_getparam, __NR_tgkill, FUTEX_BITSET_MATCH_ANY, FUTEX_CLOCK_REALTIME,
-    FUTEX_CMP_REQUEUE_PI, FUTEX_LOCK_PI, FUTEX_LOCK_PI2, FUTEX_OWNER_DIED, FUTEX_TID_MASK,
-    FUTEX_TRYLOCK_PI, FUTEX_UNLOCK_PI, FUTEX_WAIT_BITSET_PRIVATE, FUTEX_WAIT_REQUEUE_PI,
-    FUTEX_WAITERS, PROT_WRITE,
+    FUTEX_CMP_REQUEUE_PI, FUTEX_LOCK_PI, FUTEX_LOCK_PI2, FUTEX_OWNER_DIED, FUTEX_PRIVATE_FLAG,
+    FUTEX_TID_MASK, FUTEX_TRYLOCK_PI, FUTEX_UNLOCK_PI, FUTEX_WAIT_BITSET_PRIVATE,
+    FUTEX_WAIT_REQUEUE_PI, FUTEX_WAITERS, PROT_WRITE,
 };
 use machine::host::memory;
+use machine::layout::USER_END;
 use rustix::io::{Errno, Result};
 use rustix::thread::futex::{self, Flags};
 
@@ -176,19 +177,22 @@ fn grant(waiter: Waiter) -> u32 {
     waiter.thread.tid.get()
 }
 
-/// The two words of a requeue, once the first is found to hold `expected`.
-fn requeue_pair(call: &Call, expected: i32) -> Result<(u64, (u64, u32))> {
+/// The condition and the lock of a requeue, once the first is found to hold `expected`.
+fn requeue_pair(call: &Call, expected: i32) -> Result<(u64, u64)> {
     let [condition, _, _, _, lock, _] = call.args;
-    if condition == lock {
+    if condition == lock || !lock.is_multiple_of(4) {
         return Err(Errno::INVAL);
     }
-    let word = read_lock(call.turn, lock)?;
+    // The kernel names a private futex by its address alone, and looks at it only later.
+    if call.int(1).cast_unsigned() & FUTEX_PRIVATE_FLAG == 0 || lock >= USER_END {
+        read_lock(call.turn, lock)?;
+    }
     let is_expected = read_aligned(condition)? == expected.cast_unsigned();
-    is_expected.then_some((condition, (lock, word))).ok_or(Errno::AGAIN)
+    is_expected.then_some((condition, lock)).ok_or(Errno::AGAIN)
 }
 
 fn wait_for_requeue(call: &Call) -> Result<Next> {
-    let (condition, (lock, _)) = requeue_pair(call, call.int(2))?;
+    let (condition, lock) = requeue_pair(call, call.int(2))?;
     Ok(Next::Wait { lock, condition: Some(condition) })
 }
 
@@ -196,7 +200,8 @@ fn wait_for_requeue(call: &Call) -> Result<Next> {
 fn requeue(call: &Call, written: &mut Written) -> Result<Next> {
     let more =
         usize::try_from(call.int(3)).ok().filter(|_| call.int(2) == 1).ok_or(Errno::INVAL)?;
-    let (condition, (lock, word)) = requeue_pair(call, call.int(5))?;
+    let (condition, lock) = requeue_pair(call, call.int(5))?;
+    let word = read_lock(call.turn, lock)?;
     let process = &mut *call.task.process.borrow_mut();
     let is_chosen = |waiter: &Waiter| waiter.condition == Some(condition);
     let Some(first) = process.waiters.iter().position(is_chosen) else {
