@@ -8,7 +8,7 @@ A case counts if it passes natively. It passes if it also passes recorded, and i
 same output and status. The exit status is 1 if a whole suite misses its target, or if any case
 fails that was picked by name or by --quick.
 
-Native results and the output of failures are kept in target/suites.
+Native passes and the output of failures are kept in target/suites.
 """
 
 import argparse

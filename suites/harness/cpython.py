@@ -10,17 +10,27 @@ from .tools import package_version
 
 REGRTEST = ["/usr/bin/python3", "-m", "test"]
 QUICK = {"test_epoll", "test_fcntl", "test_mmap", "test_posix", "test_pty", "test_thread"}
+# Tests that fail natively, and would keep a whole module from counting.
+IGNORED = {
+    "test_socket": "*UDPLITE*",  # Not every kernel has the protocol.
+    "test_ssl": "test_dh_params",  # OpenSSL 3 finds no cipher that it asks for.
+}
 
 
 def load() -> Suite:
     listing = subprocess.check_output([*REGRTEST, "--list-tests"], cwd="/", text=True)
     return Suite(
         name="cpython",
-        cases=[Case(name, [*REGRTEST, "-v", name], name in QUICK) for name in listing.split()],
+        cases=[_case(name) for name in listing.split()],
         version=package_version("libpython3.11-testsuite"),
         complaint=_complaint,
         target=lambda counted: math.ceil(counted * 98 / 100),
     )
+
+
+def _case(name: str) -> Case:
+    ignore = ["--ignore", IGNORED[name]] if name in IGNORED else []
+    return Case(name, [*REGRTEST, "-v", *ignore, name], name in QUICK)
 
 
 def _complaint(run: Run) -> str | None:

@@ -7,5 +7,5 @@ SUITES = Path(__file__).resolve().parent.parent
 PROJECT = SUITES.parent
 PROGRAMS = PROJECT / "tests" / "programs"
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR") or PROJECT / "target").resolve()
-NATIVE_RESULTS = TARGET / "suites" / "native"
+NATIVE_PASSES = TARGET / "suites" / "native"
 FAILURES = TARGET / "suites" / "failures"

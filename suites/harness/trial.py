@@ -9,7 +9,7 @@ from enum import Enum
 from itertools import zip_longest
 from pathlib import Path
 
-from .paths import FAILURES, NATIVE_RESULTS
+from .paths import FAILURES, NATIVE_PASSES
 from .sandbox import Run, Sandbox
 from .suite import Case, Suite
 
@@ -53,20 +53,19 @@ class Trial:
         shutil.rmtree(folder)
         return verdict
 
-    def _native_complaint(self) -> str:
-        """Empty if there is none. A time-out isn't remembered, since it may be the machine's."""
+    def _native_complaint(self) -> str | None:
+        """Only a pass is remembered, since a busy machine can cause a failure."""
         key = repr((self.suite.version, platform.release(), self.case.command))
-        remembered = NATIVE_RESULTS / hashlib.sha256(key.encode()).hexdigest()
-        if remembered.exists():
-            return remembered.read_text()
+        passed = NATIVE_PASSES / hashlib.sha256(key.encode()).hexdigest()
+        if passed.exists():
+            return None
         native = self.sandbox.run(self.case.command)
-        complaint = self._lateness(native) or self.suite.complaint(native) or ""
-        if complaint:
+        if complaint := self._lateness(native) or self.suite.complaint(native):
             self._save(native=native)
-        if native.status is not None:
-            NATIVE_RESULTS.mkdir(parents=True, exist_ok=True)
-            remembered.write_text(complaint)
-        return complaint
+            return complaint
+        NATIVE_PASSES.mkdir(parents=True, exist_ok=True)
+        passed.touch()
+        return None
 
     def _record_and_replay(self, recording: Path) -> Verdict:
         record = ["backspin", "record", "-o", str(recording), "--", *self.case.command]
