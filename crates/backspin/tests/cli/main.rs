@@ -11,7 +11,6 @@ mod damage;
 mod databases;
 mod divergence;
 mod editor;
-mod emulator;
 mod footprint;
 mod interruptions;
 mod ordinary_user;
