@@ -5,7 +5,7 @@ use crate::budget::{Allowance, Budget};
 use crate::cache::{Cache, Code, Limits, MAX_SOURCE};
 use crate::host::gate::{self, Exit};
 use crate::host::vectors::Features;
-use crate::host::{memory, veil};
+use crate::host::{detour, memory, veil};
 use crate::layout::{CACHE, is_canonical};
 use crate::shared::Mirrors;
 use crate::{Fault, Region, Regions, Registers, Stop, saved_state};
@@ -13,7 +13,10 @@ use core::ops::Range;
 use linux_raw_sys::general::{
     ILL_ILLOPN, SEGV_ACCERR, SI_KERNEL, SIGBUS, SIGILL, SIGSEGV, SIGTRAP, TRAP_BRKPT,
 };
-use translate::{Entry, MAX_INSTRUCTION, Mode, StateAccess, Target, Trap, slots};
+use translate::{Entry, MAX_INSTRUCTION, Mode, Operand, StateAccess, Target, Trap, slots};
+
+/// Ticks between moves to huge pages: short programs make none, and long ones lose under 1% to them.
+const CONSOLIDATION: u64 = 20_000_000;
 
 /// One guest address space.
 pub struct Machine {
@@ -21,6 +24,8 @@ pub struct Machine {
     pub(crate) regions: Regions,
     pub(crate) mirrors: Mirrors,
     ticks: u64,
+    /// When the cache is next consolidated.
+    next_consolidation: u64,
 }
 
 impl Machine {
@@ -32,6 +37,7 @@ impl Machine {
             regions: Regions::default(),
             mirrors: Mirrors::default(),
             ticks: 0,
+            next_consolidation: CONSOLIDATION,
         })
     }
 
@@ -90,6 +96,10 @@ impl Machine {
     /// Runs a thread until the world is needed, or its `budget` is spent.
     #[inline]
     pub fn run(&mut self, registers: &mut Registers, budget: Budget) -> Stop {
+        if self.ticks >= self.next_consolidation {
+            self.next_consolidation = self.ticks + CONSOLIDATION;
+            self.cache.consolidate();
+        }
         let mut allowance = Allowance::new(budget);
         loop {
             let before = self.ticks;
@@ -226,6 +236,14 @@ impl Machine {
             Exit::Fault => return Some(self.recover(registers)),
             Exit::Detoured => {
                 let host = self.last_transfer();
+                self.rewind(registers, host);
+                return Some(Raw::Stop(Stop::Shared));
+            }
+            Exit::Conflict => {
+                let host = self.last_transfer();
+                let rip = self.cache.locate(host).guest;
+                let operand = Operand::at(&instruction_at(rip), rip).expect("it was diverted");
+                detour::undo(&mut self.cache.arena, registers, operand.size.into());
                 self.rewind(registers, host);
                 return Some(Raw::Stop(Stop::Shared));
             }

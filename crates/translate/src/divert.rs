@@ -125,8 +125,10 @@ pub(crate) fn guarded(
     out.spill(base, slots::ADDRESS);
     call(out, slots::routine(operand.access as u32, operand.size));
     run_on_address(out, bytes, base);
-    if operand.access != Access::Load {
-        call(out, slots::routine(slots::PUBLISH, operand.size));
+    match operand.access {
+        Access::Load => {}
+        Access::Store | Access::Update => call(out, slots::routine(slots::PUBLISH, operand.size)),
+        Access::Atomic => call(out, slots::routine(slots::EXCHANGE, operand.size)),
     }
     base
 }

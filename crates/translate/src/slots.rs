@@ -4,9 +4,9 @@
 //! thread is running. The range ends below AddressSanitizer's shadow.
 
 /// The first address of the range.
-pub const START: u32 = 0x7fe0_0000;
-/// The first address after it.
-pub const END: u32 = TABLE + TABLE_ENTRIES * 8;
+pub const START: u32 = 0x7fc0_0000;
+/// The first address after it, which makes it one huge page.
+pub const END: u32 = START + (2 << 20);
 
 /// How many counters share the ticks. Each tick waits for the store of the last one on its counter,
 /// and on one counter that chain would be the longest in a branchy program.
@@ -29,10 +29,12 @@ pub const ADDRESS: u32 = RCX + 40;
 pub const RSP: u32 = RCX + 48;
 /// From here to the routines, the machine keeps words of its own.
 pub const MACHINE: u32 = RCX + 64;
-/// The addresses of the machine's routines for diverted operands: 6 sizes for each of 5 jobs.
+/// The addresses of the machine's routines for diverted operands: 6 sizes for each of 6 jobs.
 pub const ROUTINES: u32 = START + 0xc00;
 /// The job that follows a write. The others are numbered as [`crate::Access`] is, and come first.
 pub const PUBLISH: u32 = 4;
+/// The job that follows an atomic instruction.
+pub const EXCHANGE: u32 = 5;
 /// The top of the routines' stack.
 pub const STACK: u32 = COUNTERS;
 

@@ -15,7 +15,7 @@ pub use checked::MAX_SOURCE;
 use crate::fetch::{MAX_FETCH, fetch};
 use crate::host::arena::Arena;
 use crate::host::gate;
-use crate::layout::{CACHE, PAGE, index};
+use crate::layout::{CACHE, LOW, PAGE, index};
 use crate::{Backing, Regions, Stop};
 use alloc::boxed::Box;
 use alloc::vec::Vec;
@@ -130,6 +130,16 @@ impl Cache {
         self.recent.fill(NOT_RECENT);
         self.arena.table().fill(MISS);
         self.generation += 1;
+    }
+
+    /// Moves what running code reads to huge pages, which takes a millisecond or so.
+    pub fn consolidate(&mut self) {
+        if rustix::fs::stat(c"/tmp/nohuge").is_ok() {
+            return;
+        }
+        for range in [LOW, CODE.start..self.code, LITERALS.start..self.literals] {
+            self.arena.collapse(range);
+        }
     }
 
     pub fn exit(&self, stub: u32) -> Exit {

@@ -2,7 +2,9 @@
 
 use super::mapping;
 use crate::layout::{CACHE, LOW, index};
+use core::ops::Range;
 use core::ptr::{self, with_exposed_provenance_mut as at};
+use linux_raw_sys::general::{__NR_madvise, MADV_COLLAPSE};
 use rustix::io::Result;
 use rustix::mm::{self, ProtFlags};
 use translate::slots;
@@ -31,6 +33,16 @@ impl Arena {
     #[inline]
     pub fn aim(&mut self, address: u64, target: u64) {
         self.write(address, &target.wrapping_sub(address + 4).to_le_bytes()[..4]);
+    }
+
+    /// Asks for huge pages behind `range`, which Linux 6.1 and later may give.
+    pub fn collapse(&mut self, range: Range<u64>) {
+        const HUGE_PAGE: u64 = 2 << 20;
+        let length = (range.end - range.start).next_multiple_of(HUGE_PAGE);
+        // SAFETY: this changes no contents.
+        unsafe {
+            super::syscall(__NR_madvise, [range.start, length, MADV_COLLAPSE.into(), 0, 0, 0])
+        };
     }
 
     /// The counters of ticks.

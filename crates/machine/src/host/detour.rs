@@ -3,11 +3,14 @@
 //! Translated code calls the routines here around each instruction that has reached mirrored memory.
 //! They look its page up in a table. If it isn't there, the instruction runs on its own address, and
 //! faults if that is mirrored after all. Otherwise it runs on the shadow: a load only if the real
-//! mapping holds the same, and a store is then copied over. All else leaves the cache.
+//! mapping holds the same, and a store is then copied over. An atomic instruction is both, and is
+//! undone if the real mapping has changed meanwhile. All else leaves the cache.
 
 use super::arena::Arena;
 use super::veil::Mirror;
-use super::{gate, mapping};
+use super::{gate, mapping, memory};
+use crate::Register::{Flags, Rsp};
+use crate::Registers;
 use crate::layout::{DETOURS, PAGE, index};
 use core::arch::global_asm;
 use core::ops::Range;
@@ -18,6 +21,9 @@ use translate::slots;
 
 /// Where a store must be copied to, or 0.
 const REAL: u32 = slots::MACHINE + 32;
+/// What undoes an atomic instruction: the general registers, with the flags in place of rsp as
+/// `lahf` and `seto` give them, and then the operand.
+const UNDO: u32 = slots::MACHINE + 256;
 
 global_asm!(
     r"
@@ -76,6 +82,31 @@ global_asm!(
         .endif
     .endm
 
+    .macro backspin_detour_keep at, register, rest:vararg
+        .ifnb \register
+            mov qword ptr [{undo} + \at], \register
+            backspin_detour_keep (\at + 8), \rest
+        .endif
+    .endm
+
+    .macro backspin_detour_exchange size, register
+        .balign 16
+        backspin_detour_\size\()_5:
+        backspin_detour_begin
+        mov rdx, qword ptr [{real}]
+        test rdx, rdx
+        jz 9f
+        mov rsi, qword ptr [{address}]
+        mov \register, [rsi]
+        mov esi, eax
+        mov rax, qword ptr [{undo} + 128]
+        lock cmpxchg [rdx], \register
+        mov eax, esi
+        jne backspin_detour_conflict
+    9:  backspin_detour_end
+        ret
+    .endm
+
     .macro backspin_detour_routines size, register
         .irp job, 0, 1, 2, 3
             .balign 16
@@ -90,10 +121,18 @@ global_asm!(
             .endif
             .if \job == 1
                 mov cl, [rdx]
-            .elseif \job == 3
+            .elseif \job == 3 && \size > 8
                 jmp backspin_detour_leave
             .else
                 backspin_detour_compare \size, \register
+            .endif
+            .if \job == 3
+                mov qword ptr [{undo} + 128], rcx
+                mov qword ptr [{undo} + 32], rax
+                backspin_detour_end
+                backspin_detour_keep 0, rax, rcx, rdx, rbx
+                backspin_detour_keep 40, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15
+                ret
             .endif
         9:  backspin_detour_end
             ret
@@ -127,6 +166,7 @@ global_asm!(
     .endm
 
     .globl backspin_detours, backspin_detour_before, backspin_detour_leave, backspin_detour_after
+    .globl backspin_detour_atomic, backspin_detour_conflict
     .globl backspin_detour_wide, backspin_detour_lost_wide, backspin_detour_lost
     .globl backspin_racing_copy, backspin_racing_exchange, backspin_racing_fault
 
@@ -143,6 +183,19 @@ backspin_detour_leave:
 2:  pop qword ptr [{transfer}]
     mov rsp, qword ptr [{rsp}]
     jmp backspin_leave
+
+backspin_detour_atomic:
+    backspin_detour_exchange 1, cl
+    backspin_detour_exchange 2, cx
+    backspin_detour_exchange 4, ecx
+    backspin_detour_exchange 8, rcx
+backspin_detour_16_5:
+backspin_detour_32_5:
+    ret
+backspin_detour_conflict:
+    backspin_detour_end
+    mov dword ptr [{exit}], {conflict}
+    jmp 2b
 
 backspin_detour_after:
     backspin_detour_publish 1, dl
@@ -211,7 +264,7 @@ backspin_racing_fault:
     .pushsection .data.rel.ro
     .balign 8
 backspin_detours:
-    .irp job, 0, 1, 2, 3, 4
+    .irp job, 0, 1, 2, 3, 4, 5
         .quad backspin_detour_1_\job, backspin_detour_2_\job, backspin_detour_4_\job
         .quad backspin_detour_8_\job, backspin_detour_16_\job, backspin_detour_32_\job
     .endr
@@ -219,6 +272,8 @@ backspin_detours:
     ",
     address = const slots::ADDRESS,
     real = const REAL,
+    undo = const UNDO,
+    conflict = const gate::CONFLICT,
     rsp = const slots::RSP,
     stack = const slots::STACK,
     exit = const slots::EXIT,
@@ -229,9 +284,11 @@ backspin_detours:
 );
 
 unsafe extern "C" {
-    static backspin_detours: [u64; 30];
+    static backspin_detours: [u64; 36];
     static backspin_detour_before: u8;
     static backspin_detour_leave: u8;
+    static backspin_detour_atomic: u8;
+    static backspin_detour_conflict: u8;
     static backspin_detour_after: u8;
     static backspin_detour_wide: u8;
     static backspin_detour_lost_wide: u8;
@@ -247,6 +304,11 @@ const FAULTED: u8 = 2;
 /// Where to go on after a fault at `rip`, if that is in one of the routines.
 pub(super) fn recovery(rip: u64) -> Option<u64> {
     let stretches = [
+        [
+            &raw const backspin_detour_atomic,
+            &raw const backspin_detour_conflict,
+            &raw const backspin_detour_conflict,
+        ],
         [
             &raw const backspin_detour_before,
             &raw const backspin_detour_leave,
@@ -270,6 +332,19 @@ pub(super) fn recovery(rip: u64) -> Option<u64> {
     ];
     let mut stretches = stretches.into_iter().map(|stretch| stretch.map(|label| label as u64));
     stretches.find(|&[start, end, _]| (start..end).contains(&rip)).map(|[_, _, recovery]| recovery)
+}
+
+/// Undoes the atomic instruction that has just left the cache, whose operand has `size` bytes.
+pub fn undo(arena: &mut Arena, registers: &mut Registers, size: usize) {
+    const STATUS_FLAGS: u64 = 0x8d5;
+    let kept: [u64; 17] =
+        core::array::from_fn(|i| *arena.slot(UNDO + 8 * u32::from(i.to_le_bytes()[0])));
+    let (rsp, [overflow, others, ..]) = (registers[Rsp], kept[Rsp as usize].to_le_bytes());
+    registers.values[..16].copy_from_slice(&kept[..16]);
+    registers[Rsp] = rsp;
+    registers[Flags] =
+        registers[Flags] & !STATUS_FLAGS | u64::from(others) | u64::from(overflow) << 11;
+    let _ = memory::write(*arena.slot(slots::ADDRESS), &kept[16].to_le_bytes()[..size]);
 }
 
 /// Calls one of the two routines that Rust uses.

@@ -15,6 +15,7 @@ pub const MISS: u32 = u32::MAX;
 const FAULT: u32 = u32::MAX - 1;
 pub(super) const DETOURED: u32 = u32::MAX - 2;
 pub(super) const UNPUBLISHED: u32 = u32::MAX - 3;
+pub(super) const CONFLICT: u32 = u32::MAX - 4;
 
 const HOST_RSP: u32 = slots::MACHINE;
 const REGISTERS: u32 = slots::MACHINE + 8;
@@ -116,6 +117,8 @@ pub enum Exit {
     Detoured,
     /// After a diverted instruction, whose store faulted in the real mapping.
     Unpublished,
+    /// After an atomic instruction, whose result could not be exchanged into the real mapping.
+    Conflict,
 }
 
 /// Tells the exit stubs where to go.
@@ -139,6 +142,7 @@ pub fn enter(arena: &mut Arena, registers: &mut Registers, host: u64) -> Exit {
         FAULT => Exit::Fault,
         DETOURED => Exit::Detoured,
         UNPUBLISHED => Exit::Unpublished,
+        CONFLICT => Exit::Conflict,
         stub => Exit::Stub(stub),
     }
 }
