@@ -6,14 +6,14 @@ use crate::cache::{Cache, Code, Limits, MAX_SOURCE};
 use crate::host::gate::{self, Exit};
 use crate::host::vectors::Features;
 use crate::host::{detour, memory, veil};
-use crate::layout::{CACHE, is_canonical};
+use crate::layout::{CACHE, index, is_canonical};
 use crate::shared::Mirrors;
 use crate::{Fault, Region, Regions, Registers, Stop, saved_state};
 use core::ops::Range;
 use linux_raw_sys::general::{
     ILL_ILLOPN, SEGV_ACCERR, SI_KERNEL, SIGBUS, SIGILL, SIGSEGV, SIGTRAP, TRAP_BRKPT,
 };
-use translate::{Entry, MAX_INSTRUCTION, Mode, Operand, StateAccess, Target, Trap, slots};
+use translate::{MAX_INSTRUCTION, Mode, Operand, StateAccess, Target, Trap, slots};
 
 /// Ticks between moves to huge pages: short programs make none, and long ones lose under 1% to them.
 const CONSOLIDATION: u64 = 20_000_000;
@@ -94,7 +94,7 @@ impl Machine {
     }
 
     /// Runs a thread until the world is needed, or its `budget` is spent.
-    #[inline]
+    #[inline(always)]
     pub fn run(&mut self, registers: &mut Registers, budget: Budget) -> Stop {
         if self.ticks >= self.next_consolidation {
             self.next_consolidation = self.ticks + CONSOLIDATION;
@@ -191,7 +191,7 @@ impl Machine {
 
     /// Goes into the cache once, with `share` on each counter, and brings `registers` and the clock
     /// up to date.
-    #[inline]
+    #[inline(always)]
     fn cross(&mut self, registers: &mut Registers, code: Code, share: u32) -> Option<Raw> {
         self.cache.arena.counters().fill(share);
         let exit = gate::enter(&mut self.cache.arena, registers, code.host);
@@ -205,14 +205,15 @@ impl Machine {
                     Target::Trap(trap, length) => return Some(Raw::Trap(trap, length)),
                     Target::Expired { rcx_spilled: false } => {}
                     Target::Expired { .. } => registers[Rcx] = *self.cache.arena.slot(slots::RCX),
-                    Target::Plain | Target::Tick => {
-                        let ticks = exit.target == Target::Tick;
-                        self.ticks += u64::from(ticks);
+                    Target::Enter(entry) => {
+                        if entry.is_call() {
+                            self.finish_call(registers);
+                        }
+                        self.ticks += u64::from(entry.ticks());
                         if code.joinable {
-                            let entry = if ticks { Entry::Tick } else { Entry::Plain };
                             self.cache.join(&self.regions, stub, entry);
                         }
-                        if !ticks {
+                        if !entry.ticks() {
                             return None;
                         }
                     }
@@ -259,6 +260,15 @@ impl Machine {
         Some(Raw::Ticked)
     }
 
+    /// Does what the header would have, for a real call that found none.
+    fn finish_call(&mut self, registers: &mut Registers) {
+        let rsp = registers[Rsp];
+        let host = memory::word(rsp).expect("the call has pushed it");
+        self.cache.arena.returns()[index(rsp % u64::from(slots::RETURN_ENTRIES))] = host;
+        assert!(memory::write(rsp, &registers[Rax].to_le_bytes()));
+        registers[Rax] = *self.cache.arena.slot(slots::SCRATCH);
+    }
+
     /// The CPU doesn't go to what is no address, as from a smashed stack: the transfer faults.
     #[cold]
     fn undo_transfer(&mut self, registers: &mut Registers) -> Fault {
@@ -278,6 +288,9 @@ impl Machine {
     fn rewind(&mut self, registers: &mut Registers, host: u64) {
         let located = self.cache.locate(host);
         registers[Rip] = located.guest;
+        if located.site.borrows_rcx {
+            registers[Rcx] = *self.cache.arena.slot(slots::RCX);
+        }
         if let Some(scratch) = located.site.scratch {
             registers.values[usize::from(scratch)] = *self.cache.arena.slot(slots::SCRATCH);
         }
@@ -295,6 +308,13 @@ impl Machine {
             }
             if self.claim_fault(registers[Rip], &fault) {
                 return Raw::Stop(Stop::Shared);
+            }
+            // A joined `ret` writes to the stack, which the guest's need not allow.
+            if fault.is_write() && translate::is_return(&instruction(registers)) {
+                return match self.step(registers) {
+                    Stop::Stepped => Raw::Ticked,
+                    stop => Raw::Stop(stop),
+                };
             }
         }
         if !matches!(fault.info.signal(), SIGSEGV | SIGBUS) {

@@ -49,6 +49,11 @@ impl Fault {
         fault
     }
 
+    /// Whether a page fault was of a write.
+    pub(crate) fn is_write(&self) -> bool {
+        self.trap.error & 2 != 0
+    }
+
     /// A general protection fault.
     pub fn general_protection() -> Self {
         Self::new(SIGSEGV, SI_KERNEL, 0, 13)

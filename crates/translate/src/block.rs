@@ -14,6 +14,23 @@ pub enum Entry {
     /// By an indirect transfer, which ticks. The target is in r11, the guest's rcx and r11 are in
     /// their slots, and the landing must check that it is the one meant.
     Landing,
+    /// By a real `call`, which has pushed a host address. The guest's return address is in rax, and
+    /// its rax is in [`crate::slots::SCRATCH`].
+    Call,
+    /// The same, for a call that ticks.
+    TickCall,
+}
+
+impl Entry {
+    /// Whether arriving so is a tick.
+    pub fn ticks(self) -> bool {
+        !matches!(self, Self::Plain | Self::Call)
+    }
+
+    /// Whether it is by a real `call`.
+    pub fn is_call(self) -> bool {
+        matches!(self, Self::Call | Self::TickCall)
+    }
 }
 
 /// How much to translate.
@@ -75,6 +92,8 @@ pub struct Request<'a> {
     pub literals: u64,
     /// Where indirect transfers go that have no landing, within 2 GB of the code.
     pub miss: u64,
+    /// Where the [`crate::return_stub`] is, likewise.
+    pub wrong_return: u64,
 }
 
 /// A translated block. It is reused, so that translating allocates nothing.
@@ -110,6 +129,8 @@ pub struct Site {
     /// If the host code faults, the instruction has changed nothing but this register, whose value
     /// is in [`crate::slots::SCRATCH`].
     pub scratch: Option<u8>,
+    /// Or but that and rcx, whose value is in [`crate::slots::RCX`].
+    pub borrows_rcx: bool,
 }
 
 /// A jump out of straight-line code.
@@ -126,10 +147,8 @@ pub struct Link {
 /// What a [`Link`] should reach.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
-    /// The instruction at rip, by its plain entry.
-    Plain,
-    /// The instruction at rip, by its ticking entry.
-    Tick,
+    /// The instruction at rip, by this entry.
+    Enter(Entry),
     /// The machine: a tick took its counter to 0.
     Expired {
         /// Whether the guest's rcx is still in its slot.

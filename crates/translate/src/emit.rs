@@ -1,15 +1,21 @@
 //! The host instruction sequences that the translator adds. None changes the flags unless it says
-//! so, and none writes to the guest's stack what the guest would not.
+//! so, and none leaves on the guest's stack what the guest would not.
 
-use crate::block::{Block, Link, Request, Target};
+use crate::block::{Block, Entry, Link, Request, Target};
 use crate::slots;
 
-pub const RCX: u8 = 1;
+pub const RAX: u8 = 0;
+const RCX: u8 = 1;
 pub const R11: u8 = 11;
 
 /// Counted back from the end of a landing, where the displacement is of the jump that it takes if
 /// the transfer is not for it. Aiming that at another landing makes a chain.
 pub const LANDING_CHAIN: usize = 39;
+
+/// `mov [rsp - 8], r11`, which puts back the return address that `ret` has just passed.
+const MEND_STACK: [u8; 5] = [0x4c, 0x89, 0x5c, 0x24, 0xf8];
+/// `movzx ecx, r11w; jmp [rcx * 8 + ...]`.
+const LOOK_UP: [u8; 7] = [0x41, 0x0f, 0xb7, 0xcb, 0xff, 0x24, 0xcd];
 
 /// The length of an [`exit_stub`].
 pub const STUB_SIZE: usize = 16;
@@ -29,6 +35,15 @@ pub fn leave_stub() -> [u8; 7] {
     [0xff, 0x24, 0x25, a, b, c, d]
 }
 
+/// Code for a `ret` that no call expected, which goes on as any other indirect transfer.
+pub fn return_stub() -> [u8; 16] {
+    let mut code = [0; 16];
+    code[..5].copy_from_slice(&MEND_STACK);
+    code[5..12].copy_from_slice(&LOOK_UP);
+    code[12..].copy_from_slice(&slots::TABLE.to_le_bytes());
+    code
+}
+
 /// The 32-bit displacement from `from` to `to`, if there is one.
 pub fn displacement(from: u64, to: u64) -> Option<i32> {
     i32::try_from(to.wrapping_sub(from).cast_signed()).ok()
@@ -44,11 +59,13 @@ pub struct Emitter<'a> {
     host: u64,
     literals: u64,
     miss: u64,
+    wrong_return: u64,
 }
 
 impl<'a> Emitter<'a> {
     pub fn new(request: &Request, block: &'a mut Block) -> Self {
-        Self { block, host: request.host, literals: request.literals, miss: request.miss }
+        let Request { host, literals, miss, wrong_return, .. } = *request;
+        Self { block, host, literals, miss, wrong_return }
     }
 
     /// The host address of the next byte.
@@ -87,6 +104,10 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn constant(&mut self, register: u8, value: u64) {
+        if let (0..8, Ok(short)) = (register, u32::try_from(value)) {
+            self.bytes(&[0xb8 | register]);
+            return self.bytes(&short.to_le_bytes());
+        }
         self.bytes(&[0x48 | register >> 3, 0xb8 | register & 7]);
         self.bytes(&value.to_le_bytes());
     }
@@ -114,27 +135,64 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// A tick at `rip` that clobbers the status flags.
-    pub fn tick(&mut self, rip: u64) {
-        self.on_slot(&[0x83], 5, slots::counter(rip)); // sub dword [counter], 1
-        self.bytes(&[1]);
-        self.link(&[0x0f, 0x84], rip, Target::Expired { rcx_spilled: false });
-    }
-
-    /// A tick at `rip` that keeps the flags. Returns where in it the entry is: `jrcxz` is short,
-    /// so its way out comes first.
-    pub fn careful_tick(&mut self, rip: u64) -> u8 {
-        let way_out = self.here();
-        self.jump(rip, Target::Expired { rcx_spilled: true });
-        self.spill(RCX, slots::RCX);
-        self.count_in_rcx(rip, way_out);
-        self.unspill(RCX, slots::RCX);
-        5
+    /// The header for a direct transfer to `rip`. Returns where in it the entry is: `jrcxz` is
+    /// short, so the way out of a tick that keeps the flags comes first.
+    pub fn header(&mut self, rip: u64, entry: Entry, flags_are_dead: bool) -> u8 {
+        let (way_out, is_careful) = (self.here(), entry.ticks() && !flags_are_dead);
+        if is_careful {
+            self.jump(rip, Target::Expired { rcx_spilled: true });
+        }
+        if entry.is_call() {
+            self.spill(RAX, slots::ADDRESS);
+            self.keep_return(RAX);
+            self.on_slot(&[0xff], 6, slots::ADDRESS); // push
+            self.unspill(RAX, slots::SCRATCH);
+        }
+        if is_careful {
+            self.spill(RCX, slots::RCX);
+            self.count_in_rcx(rip, way_out);
+            self.unspill(RCX, slots::RCX);
+        }
+        if entry.ticks() && flags_are_dead {
+            self.count(rip);
+            self.link(&[0x0f, 0x84], rip, Target::Expired { rcx_spilled: false });
+        }
+        if is_careful { 5 } else { 0 }
     }
 
     /// The header by which indirect transfers reach `rip`. When its counter runs out it goes down
     /// the chain as if it were the wrong landing, and so reaches the machine as a miss.
     pub fn landing(&mut self, rip: u64) {
+        self.subtract_from_target(rip);
+        self.bytes(&[0xe3, 5]); // jrcxz over the jump
+        let chain = self.here();
+        self.relative(&[0xe9], self.miss);
+        self.count_in_rcx(rip, chain);
+        self.unspill_both();
+        debug_assert_eq!(self.here() - LANDING_CHAIN as u64, chain + 1);
+    }
+
+    /// What follows a real `call`, and is reached by a `ret` that is probably for `rip`.
+    pub fn return_landing(&mut self, rip: u64, flags_are_dead: bool) {
+        self.bytes(&MEND_STACK);
+        if flags_are_dead {
+            self.constant(RCX, rip);
+            self.bytes(&[0x4c, 0x39, 0xd9]); // cmp rcx, r11
+            self.relative(&[0x0f, 0x85], self.wrong_return);
+            self.count(rip);
+            self.relative(&[0x0f, 0x84], self.miss);
+        } else {
+            self.subtract_from_target(rip);
+            self.bytes(&[0xe3, 10]); // jrcxz over the jumps
+            self.relative(&[0xe9], self.wrong_return);
+            let way_out = self.here();
+            self.relative(&[0xe9], self.miss);
+            self.count_in_rcx(rip, way_out);
+        }
+        self.unspill_both();
+    }
+
+    fn subtract_from_target(&mut self, rip: u64) {
         if let Some(negated) = displacement(rip, 0) {
             self.bytes(&[0x49, 0x8d, 0x8b]); // lea rcx, [r11 - rip]
             self.bytes(&negated.to_le_bytes());
@@ -142,13 +200,17 @@ impl<'a> Emitter<'a> {
             self.constant(RCX, rip.wrapping_neg());
             self.bytes(&[0x4a, 0x8d, 0x0c, 0x19]); // lea rcx, [rcx + r11]
         }
-        self.bytes(&[0xe3, 5]); // jrcxz over the jump
-        let chain = self.here();
-        self.relative(&[0xe9], self.miss);
-        self.count_in_rcx(rip, chain);
+    }
+
+    fn unspill_both(&mut self) {
         self.unspill(RCX, slots::RCX);
         self.unspill(R11, slots::SCRATCH);
-        debug_assert_eq!(self.here() - LANDING_CHAIN as u64, chain + 1);
+    }
+
+    /// Clobbers the status flags.
+    fn count(&mut self, rip: u64) {
+        self.on_slot(&[0x83], 5, slots::counter(rip)); // sub dword [counter], 1
+        self.bytes(&[1]);
     }
 
     fn count_in_rcx(&mut self, rip: u64, expired: u64) {
@@ -158,19 +220,54 @@ impl<'a> Emitter<'a> {
         self.bytes(&[0xe3, near(self.here() + 2, expired).to_le_bytes()[0]]); // jrcxz
     }
 
-    /// Goes to the guest address in r11, whose own value is already in its slot. Each site has its
-    /// own jump, so that the CPU predicts each by itself.
-    pub fn dispatch(&mut self, through_table: bool) {
+    /// Begins an indirect transfer.
+    pub fn begin_transfer(&mut self) {
         let here = self.here().to_le_bytes();
         self.on_slot(&[0xc7], 0, slots::TRANSFER);
         self.bytes(&here[..4]);
         self.spill(RCX, slots::RCX);
+        self.spill(R11, slots::SCRATCH);
+    }
+
+    /// Goes to the guest address in r11. Each site has its own jump, so that the CPU predicts each
+    /// by itself.
+    pub fn dispatch(&mut self, through_table: bool) {
         if through_table {
-            self.bytes(&[0x41, 0x0f, 0xb7, 0xcb]); // movzx ecx, r11w
-            self.bytes(&[0xff, 0x24, 0xcd]); // jmp [table + rcx * 8]
+            self.bytes(&LOOK_UP);
             self.bytes(&slots::TABLE.to_le_bytes());
         } else {
             self.relative(&[0xe9], self.miss);
         }
+    }
+
+    /// Calls the guest address in r11, to return to `rip`. A return landing must follow.
+    pub fn dispatch_call(&mut self, rip: u64) {
+        self.bytes(&[0xe8, 2, 0, 0, 0, 0xeb, 0]); // call over a jump to the landing
+        let start = self.block.code.len();
+        self.keep_return(RCX);
+        self.push(rip);
+        self.dispatch(true);
+        self.block.code[start - 1] = (self.block.code.len() - start).to_le_bytes()[0];
+    }
+
+    /// A real `ret`, which the CPU predicts, to where the call that pushed here said.
+    pub fn dispatch_return(&mut self) {
+        self.bytes(&[0x4c, 0x8b, 0x1c, 0x24]); // mov r11, [rsp]
+        self.on_return_entry(&[0x48, 0x8b, 0x89], RCX); // mov rcx, [entry]
+        self.bytes(&[0x48, 0x89, 0x0c, 0x24, 0xc3]); // mov [rsp], rcx; ret
+    }
+
+    /// Moves the host address that a `call` has pushed to the table of returns.
+    fn keep_return(&mut self, register: u8) {
+        self.on_return_entry(&[0x8f, 0x80 | register], register); // pop [entry]
+    }
+
+    /// An instruction on the entry for rsp, which it finds with one of the first eight registers.
+    fn on_return_entry(&mut self, opcode: &[u8], register: u8) {
+        self.bytes(&[0x89, 0xe0 | register]); // mov register, esp
+        self.bytes(&[0x8d, register << 3 | 4, 0xc5 | register << 3, 0, 0, 0, 0]); // lea, times 8
+        self.bytes(&[0x0f, 0xb7, 0xc0 | register << 3 | register]); // movzx, from 16 bits
+        self.bytes(opcode);
+        self.bytes(&slots::RETURNS.to_le_bytes());
     }
 }

@@ -24,6 +24,11 @@ pub fn memory_address(bytes: &[u8], rip: u64, general: &[u64; 16], bases: [u64; 
     })
 }
 
+/// Whether `bytes` begin with `ret`.
+pub fn is_return(bytes: &[u8]) -> bool {
+    Decoder::new(64, bytes, DecoderOptions::NONE).decode().code() == iced_x86::Code::Retnq
+}
+
 /// What the instruction at the start of `bytes` adds to the stack pointer.
 pub fn stack_change(bytes: &[u8]) -> i64 {
     Decoder::new(64, bytes, DecoderOptions::NONE).decode().stack_pointer_increment().into()

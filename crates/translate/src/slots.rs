@@ -23,7 +23,7 @@ pub const TRANSFER: u32 = RCX + 16;
 pub const EXIT: u32 = RCX + 24;
 /// The address of the machine's code that exits go to.
 pub const LEAVE: u32 = RCX + 32;
-/// The address of a diverted operand.
+/// The address of a diverted operand, or to which a call returns.
 pub const ADDRESS: u32 = RCX + 40;
 /// The guest's rsp, while one of the machine's routines runs.
 pub const RSP: u32 = RCX + 48;
@@ -42,6 +42,10 @@ pub const STACK: u32 = COUNTERS;
 pub const TABLE: u32 = START + 0x1000;
 /// How many addresses the table holds.
 pub const TABLE_ENTRIES: u32 = 1 << 16;
+/// For each place on a stack, where the latest call that pushed there returns to in the cache.
+pub const RETURNS: u32 = TABLE + TABLE_ENTRIES * 8;
+/// How many addresses that holds. Places share one if they differ by a multiple of this.
+pub const RETURN_ENTRIES: u32 = 1 << 13;
 
 /// The counter of a tick at `rip`, which doesn't depend on where the program was loaded.
 pub fn counter(rip: u64) -> u32 {

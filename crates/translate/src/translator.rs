@@ -7,7 +7,7 @@
 use crate::block::{Block, Entry, Mode, Request, Site, Target};
 use crate::classify::{Class, Trap, classify};
 use crate::divert::{self, Operand};
-use crate::emit::{Emitter, R11};
+use crate::emit::{Emitter, R11, RAX};
 use crate::{MAX_INSTRUCTION, PAGE, flags, operand, slots};
 use iced_x86::{Decoder, DecoderError, DecoderOptions, EncodingKind, Instruction};
 
@@ -29,7 +29,7 @@ pub struct Incomplete;
 enum Next {
     /// The next instruction, by falling through.
     Instruction,
-    /// The next instruction, by a return, if the callee makes one.
+    /// The same, after a return.
     Return,
     /// The next instruction, if the machine goes on there.
     Resumption,
@@ -51,7 +51,7 @@ pub fn translate(request: &Request, block: &mut Block) -> Result<(), Incomplete>
         copies_left: match request.entry {
             Entry::Plain => TAIL_COPY,
             Entry::Tick => LOOP_COPY,
-            Entry::Landing => LANDING_COPY,
+            Entry::Landing | Entry::Call | Entry::TickCall => LANDING_COPY,
         },
     };
     translator.decode().then(|| translator.run()).ok_or(Incomplete)
@@ -87,15 +87,15 @@ impl Translator<'_> {
             let rip = self.instruction.next_ip();
             let end = self.decoder.position();
             let goes_on = self.goes_on(next, rip) && self.decode();
-            if !goes_on && next == Next::Instruction {
-                self.out.jump(rip, Target::Plain);
+            if !goes_on && matches!(next, Next::Instruction | Next::Return) {
+                self.out.jump(rip, Target::Enter(Entry::Plain));
             }
             site.host = short(self.out.here() - start);
             self.out.block.sites.push(site);
             if !goes_on {
                 return self.depend_on(end);
             }
-            entry = if next == Next::Return { Entry::Landing } else { Entry::Plain };
+            entry = Entry::Plain;
         }
     }
 
@@ -109,14 +109,13 @@ impl Translator<'_> {
         let block = &self.out.block;
         if next == Next::Nothing
             || rip / PAGE != self.request.address / PAGE
-            || block.code.len() > MAX_CODE - 256
+            || block.code.len() > MAX_CODE - 512
         {
             return false;
         }
         match self.request.mode {
             Mode::Trace(limit) if block.sites.len() + 1 >= limit => false,
             Mode::Trace(_) if !self.request.translated.contains(rip) => true,
-            // An address has one landing at most, or a chain could tick twice.
             Mode::Trace(_) if next != Next::Instruction || self.copies_left == 0 => false,
             Mode::Trace(_) => {
                 self.copies_left -= 1;
@@ -133,18 +132,25 @@ impl Translator<'_> {
     /// Emits the header for `entry`, and returns where in it the entry is.
     fn header(&mut self, entry: Entry) -> u8 {
         let rip = self.instruction.ip();
-        match entry {
-            Entry::Plain => {}
-            Entry::Landing => self.out.landing(rip),
-            Entry::Tick => {
-                let Some(looked_at) = flags::dead_within(self.request.bytes) else {
-                    return self.out.careful_tick(rip);
-                };
-                self.depend_on(looked_at);
-                self.out.tick(rip);
-            }
+        if entry == Entry::Landing {
+            self.out.landing(rip);
+            return 0;
         }
-        0
+        let flags_are_dead = entry.ticks() && self.flags_are_dead(0);
+        self.out.header(rip, entry, flags_are_dead)
+    }
+
+    /// Whether a tick may clobber the flags before the instruction at `offset`.
+    fn flags_are_dead(&mut self, offset: usize) -> bool {
+        let looked_at = flags::dead_within(&self.request.bytes[offset..]);
+        looked_at.inspect(|&length| self.depend_on(offset + length)).is_some()
+    }
+
+    /// Ends a real call.
+    fn await_return(&mut self) -> Next {
+        let flags_are_dead = self.flags_are_dead(self.decoder.position());
+        self.out.return_landing(self.instruction.next_ip(), flags_are_dead);
+        Next::Return
     }
 
     #[inline]
@@ -153,6 +159,7 @@ impl Translator<'_> {
         let end = self.decoder.position();
         let bytes = &self.request.bytes[end - instruction.len()..end];
         let out = &mut self.out;
+        let is_joined = matches!(self.request.mode, Mode::Trace(_));
         let class = match classify(instruction) {
             Class::Trap(_) if self.request.mode == Mode::Native => Class::Plain,
             class => class,
@@ -194,16 +201,28 @@ impl Translator<'_> {
                 direct(out, &[0xe9], instruction);
                 Next::Nothing
             }
+            Class::Call if is_joined => {
+                // A register's trips through its slot queue behind each other until the guest sets
+                // it, and most functions set this one.
+                site.scratch = Some(RAX);
+                out.spill(RAX, slots::SCRATCH);
+                out.constant(RAX, instruction.next_ip());
+                let entry = if goes_back(instruction) { Entry::TickCall } else { Entry::Call };
+                out.link(&[0xe8], instruction.near_branch64(), Target::Enter(entry));
+                self.await_return()
+            }
             Class::Call => {
                 out.push(instruction.next_ip());
                 direct(out, &[0xe9], instruction);
-                Next::Return
+                Next::Nothing
             }
             Class::IndirectJump | Class::IndirectCall | Class::Return => {
-                site.scratch = Some(R11);
-                indirect(out, class, instruction, bytes);
-                out.dispatch(matches!(self.request.mode, Mode::Trace(_)));
-                if class == Class::IndirectCall { Next::Return } else { Next::Nothing }
+                (site.scratch, site.borrows_rcx) = (Some(R11), true);
+                if indirect(out, class, instruction, bytes, is_joined) {
+                    self.await_return()
+                } else {
+                    Next::Nothing
+                }
             }
             Class::Trap(trap) => {
                 out.jump(instruction.ip(), Target::Trap(trap, site.guest));
@@ -231,28 +250,50 @@ fn copy(out: &mut Emitter, bytes: &[u8], length: usize) {
     out.block.code.truncate(end);
 }
 
-/// A direct transfer, which ticks unless it goes forwards.
-#[inline(always)]
-fn direct(out: &mut Emitter, opcode: &[u8], instruction: &Instruction) {
-    let rip = instruction.near_branch64();
-    out.link(opcode, rip, if rip <= instruction.ip() { Target::Tick } else { Target::Plain });
+/// Whether a direct transfer ticks.
+fn goes_back(instruction: &Instruction) -> bool {
+    instruction.near_branch64() <= instruction.ip()
 }
 
-/// All of an indirect transfer but the jump: its target ends up in r11.
-fn indirect(out: &mut Emitter, class: Class, instruction: &Instruction, bytes: &[u8]) {
-    out.spill(R11, slots::SCRATCH);
-    if class == Class::Return {
-        out.bytes(&[0x41, 0x5b]); // pop r11
-        if instruction.op_count() == 1 {
-            out.bytes(&[0x48, 0x8d, 0xa4, 0x24]); // lea rsp, [rsp + count]
-            out.bytes(&u32::from(instruction.immediate16()).to_le_bytes());
+#[inline(always)]
+fn direct(out: &mut Emitter, opcode: &[u8], instruction: &Instruction) {
+    let entry = if goes_back(instruction) { Entry::Tick } else { Entry::Plain };
+    out.link(opcode, instruction.near_branch64(), Target::Enter(entry));
+}
+
+/// An indirect transfer. Says whether it has become a real call.
+fn indirect(
+    out: &mut Emitter,
+    class: Class,
+    instruction: &Instruction,
+    bytes: &[u8],
+    is_joined: bool,
+) -> bool {
+    out.begin_transfer();
+    match class {
+        Class::Return if is_joined && instruction.op_count() == 0 => {
+            out.dispatch_return();
+            return false;
         }
-    } else {
-        operand::load_target(out, instruction, bytes);
-        if class == Class::IndirectCall {
-            out.push(instruction.next_ip());
+        Class::Return => {
+            out.bytes(&[0x41, 0x5b]); // pop r11
+            if instruction.op_count() == 1 {
+                out.bytes(&[0x48, 0x8d, 0xa4, 0x24]); // lea rsp, [rsp + count]
+                out.bytes(&u32::from(instruction.immediate16()).to_le_bytes());
+            }
         }
+        _ => operand::load_target(out, instruction, bytes),
     }
+    match class {
+        Class::IndirectCall if is_joined => {
+            out.dispatch_call(instruction.next_ip());
+            return true;
+        }
+        Class::IndirectCall => out.push(instruction.next_ip()),
+        _ => {}
+    }
+    out.dispatch(is_joined);
+    false
 }
 
 fn short(length: u64) -> u8 {

@@ -28,6 +28,7 @@ fn block(address: u64, bytes: &[u8], entry: Entry, mode: Mode) -> Result<Block, 
         host: HOST,
         literals: LITERALS,
         miss: MISS,
+        wrong_return: MISS + 32,
     };
     let mut block = Block::default();
     translate(&request, &mut block).map(|()| block)
@@ -69,7 +70,9 @@ fn host_text(instruction: &Instruction, links: &[Link]) -> String {
         (slots::RCX.into(), "RCX"),
         (slots::SCRATCH.into(), "SCRATCH"),
         (slots::TABLE.into(), "TABLE"),
+        (slots::RETURNS.into(), "RETURNS"),
         (MISS, "MISS"),
+        (MISS + 32, "WRONG_RETURN"),
     ];
     names.iter().fold(text, |text, (address, name)| text.replace(&format!("{address:#x}"), name))
 }

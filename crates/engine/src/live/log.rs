@@ -50,6 +50,8 @@ pub struct Log {
     /// The channel, by its number in the process that has the baton.
     pub channel: BorrowedFd<'static>,
     id: LogId,
+    /// Whether this is the only log that there has been.
+    is_alone: bool,
     /// `None` if the log is lost.
     ring: Option<ring::Writer>,
     next_doorbell: u64,
@@ -71,6 +73,7 @@ impl Log {
             clock,
             channel,
             id: LogId(0),
+            is_alone: false,
             ring: None,
             next_doorbell: 0,
             encoder: Encoder::default(),
@@ -85,6 +88,7 @@ impl Log {
     /// Begins log `id` on the channel. The one before it, if any, is the parent process's.
     pub fn begin(&mut self, id: LogId, origin: Origin, identity: &Identity) {
         self.lose();
+        self.is_alone = origin == Origin::Command;
         (self.id, self.encoder, self.events, self.next_doorbell) =
             (id, Encoder::default(), 0, DOORBELL);
         let beginning = Beginning {
@@ -123,11 +127,17 @@ impl Log {
         (self.id, self.events.saturating_sub(1))
     }
 
+    /// The next place in the order of all logs' events.
+    #[inline]
+    pub fn next_sequence(&self) -> u64 {
+        self.tree.next_sequence(self.is_alone)
+    }
+
     /// Begins an event. `sequence` is its place in the tree's order, if that was taken earlier.
     #[inline]
     pub fn event(&mut self, arrival: Arrival, kind: Kind, sequence: Option<u64>) {
         let Arrival { thread, ticks, check } = arrival;
-        let sequence = sequence.unwrap_or_else(|| self.tree.next_sequence());
+        let sequence = sequence.unwrap_or_else(|| self.next_sequence());
         let ticks = ticks - core::mem::replace(&mut self.ticks, ticks);
         let event = Event { thread, ticks, sequence, time: self.clock.now(), check, kind };
         self.encoder.event(&event, &mut self.staged);
@@ -284,6 +294,7 @@ impl Log {
         &mut self,
         prepare: impl FnOnce(BorrowedFd) -> rustix::io::Result<()>,
     ) -> Option<OwnedFd> {
+        self.is_alone = false;
         let made = with_room(channel::pair).and_then(|ends| prepare(ends.1.as_fd()).map(|()| ends));
         match made {
             Ok((ours, theirs)) => {

@@ -36,9 +36,11 @@ pub struct Heat {
 impl Cache {
     /// The code in `range` has changed, or is free to.
     pub fn invalidate(&mut self, range: &Range<u64>) {
-        for page in self.index.depending_on(range) {
-            self.suspend(page);
+        let pages = self.index.depending_on(range);
+        if !pages.is_empty() {
+            self.forget_returns();
         }
+        pages.into_iter().for_each(|page| self.suspend(page));
     }
 
     /// `page` lost its guard, when the clock was at `now`.
@@ -67,7 +69,7 @@ impl Cache {
         *faults += 1;
         if *faults == FAULTS_WORTH_A_PAGE {
             *faults = 0;
-            self.suspend(page_down(rip));
+            self.invalidate(&(rip..rip + 1));
             self.index.remove(rip);
         }
         self.checked.forget_volatile(rip);
@@ -78,7 +80,7 @@ impl Cache {
         page.suspended = true;
         let (incoming, has_source) = (core::mem::take(&mut page.incoming), page.has_source());
         for jump in incoming {
-            let target = if jump.ticks { Target::Tick } else { Target::Plain };
+            let target = Target::Enter(jump.entry);
             let rip = address + u64::from(jump.target);
             self.aim_at_stub(Exit { rip, target, offset: jump.offset, local: false }, jump.stub);
         }

@@ -53,7 +53,7 @@ pub struct Incoming {
     pub stub: Option<u32>,
     /// Where in the page it goes.
     pub target: u16,
-    pub ticks: bool,
+    pub entry: Entry,
 }
 
 impl Page {
@@ -111,9 +111,8 @@ impl Index {
         self.blocks.push(Placed { guest, host, sites: first..count(self.sites.len()) });
     }
 
-    /// Lets the newest block be found by its guest addresses too, and shows `landing` each of its
-    /// instructions that has one. `source` is the bytes that it depends on.
-    pub fn publish(&mut self, source: &[u8], keep_source: bool, mut landing: impl FnMut(&Located)) {
+    /// Lets the newest block be found by its guest addresses too. It depends on the bytes `source`.
+    pub fn publish(&mut self, source: &[u8], keep_source: bool) {
         let number = self.blocks.len() - 1;
         let block = &self.blocks[number];
         let empty = || {
@@ -131,9 +130,6 @@ impl Index {
         for located in walk(block, &self.sites) {
             last = located.guest;
             page.starts.insert(last);
-            if located.site.entry == Entry::Landing {
-                landing(&located);
-            }
         }
         let (offsets, extent) =
             (offset(block.guest)..offset(last) + 1, offset(source.len() as u64));
@@ -158,9 +154,10 @@ impl Index {
     /// Shows `landing` the address of each instruction in the page of `address` that has one.
     pub fn landings(&self, address: u64, landing: impl FnMut(u64)) {
         let listed = self.pages.get(&(address / PAGE)).into_iter().flat_map(|page| &page.blocks);
-        let sites =
-            listed.flat_map(|listed| walk(&self.blocks[listed.block as usize], &self.sites));
-        sites.filter(|at| at.site.entry == Entry::Landing).map(|at| at.guest).for_each(landing);
+        let blocks = listed.map(|listed| &self.blocks[listed.block as usize]);
+        let has_landing =
+            |block: &&Placed| self.sites[block.sites.start as usize].entry == Entry::Landing;
+        blocks.filter(has_landing).map(|block| block.guest).for_each(landing);
     }
 
     /// Which instructions of the page of `address` are translated.
@@ -198,8 +195,8 @@ impl Index {
         let wanted = offset(guest);
         let search = |listed: &Listed| {
             let candidate = match entry {
-                Entry::Tick => listed.offsets.start == wanted,
-                _ => listed.offsets.contains(&wanted),
+                Entry::Plain => listed.offsets.contains(&wanted),
+                _ => listed.offsets.start == wanted,
             };
             let mut sites =
                 walk(candidate.then(|| &self.blocks[listed.block as usize])?, &self.sites);

@@ -32,6 +32,7 @@ const LITERALS: Range<u64> = STUBS.end..CACHE.end;
 /// The stub of indirect transfers that found no landing.
 const MISS: u64 = CODE.end;
 const LEAVE: u64 = MISS + STUB_SIZE as u64;
+const WRONG_RETURN: u64 = LEAVE + STUB_SIZE as u64;
 
 /// How many addresses at which threads resumed are remembered.
 const RECENT: usize = 512;
@@ -101,6 +102,7 @@ impl Cache {
         gate::prepare(&mut arena);
         arena.write(MISS, &translate::exit_stub(gate::MISS, MISS, LEAVE));
         arena.write(LEAVE, &translate::leave_stub());
+        arena.write(WRONG_RETURN, &translate::return_stub());
         let mut cache = Self {
             arena,
             wide_vectors: false,
@@ -129,14 +131,17 @@ impl Cache {
         self.checked.clear();
         self.recent.fill(NOT_RECENT);
         self.arena.table().fill(MISS);
+        self.forget_returns();
         self.generation += 1;
+    }
+
+    /// No `ret` may go back to code that is gone.
+    fn forget_returns(&mut self) {
+        self.arena.returns().fill(WRONG_RETURN);
     }
 
     /// Moves what running code reads to huge pages, which takes a millisecond or so.
     pub fn consolidate(&mut self) {
-        if rustix::fs::stat(c"/tmp/nohuge").is_ok() {
-            return;
-        }
         for range in [LOW, CODE.start..self.code, LITERALS.start..self.literals] {
             self.arena.collapse(range);
         }
@@ -187,11 +192,15 @@ impl Cache {
     /// Aims a jump at `host`, in a way that can be undone if that is in another page.
     fn aim(&mut self, exit: Exit, stub: Option<u32>, host: u64) {
         self.arena.aim(CODE.start + u64::from(exit.offset), host);
-        if !exit.local
-            && let Some(page) = self.index.page(exit.rip)
+        if let (false, Target::Enter(entry), Some(page)) =
+            (exit.local, exit.target, self.index.page(exit.rip))
         {
-            let (target, ticks) = (index::offset(exit.rip), exit.target == Target::Tick);
-            page.incoming.push(Incoming { offset: exit.offset, stub, target, ticks });
+            page.incoming.push(Incoming {
+                offset: exit.offset,
+                stub,
+                target: index::offset(exit.rip),
+                entry,
+            });
         }
     }
 
@@ -234,15 +243,8 @@ impl Cache {
             host = self.translate(rip, bytes, entry, mode)?;
         }
         self.place(rip, host);
-        // A return site is usually needed soon, but only one that is may lengthen a chain.
-        let table = self.arena.table();
         let may_change = region.is_writable() || region.backing != Backing::File;
-        self.index.publish(&bytes[..self.block.extent], may_change, |landing| {
-            let first = &mut table[table_index(landing.guest)];
-            if *first == MISS && landing.host != host {
-                *first = landing.host;
-            }
-        });
+        self.index.publish(&bytes[..self.block.extent], may_change);
         self.place_links(rip, host, true);
         Some(Located { guest: rip, host, site: self.block.sites[0] })
     }
@@ -273,6 +275,7 @@ impl Cache {
             host,
             literals,
             miss: MISS,
+            wrong_return: WRONG_RETURN,
         };
         translate::translate(&request, &mut self.block).ok().map(|()| host)
     }
@@ -307,8 +310,7 @@ impl Cache {
             let offset = narrow(host + offset as u64 - CODE.start);
             let exit = Exit { rip, target, offset, local: rip / PAGE == address / PAGE };
             let entry = match target {
-                Target::Plain if join => Some(Entry::Plain),
-                Target::Tick if join => Some(Entry::Tick),
+                Target::Enter(entry) if join => Some(entry),
                 _ => None,
             };
             match entry.and_then(|entry| self.index.find(rip, entry)?.entry(entry)) {

@@ -58,6 +58,12 @@ impl Arena {
         unsafe { &mut *at(slots::TABLE as usize) }
     }
 
+    /// The table of returns.
+    pub fn returns(&mut self) -> &mut [u64; slots::RETURN_ENTRIES as usize] {
+        // SAFETY: as for the other table.
+        unsafe { &mut *at(slots::RETURNS as usize) }
+    }
+
     /// The word at `slot`.
     #[inline]
     pub fn slot(&mut self, slot: u32) -> &mut u64 {

@@ -5,7 +5,7 @@
 use super::arena::Arena;
 use crate::layout::CACHE;
 use crate::{Fault, Registers};
-use core::arch::global_asm;
+use core::arch::{asm, global_asm};
 use core::mem::offset_of;
 use core::ptr::with_exposed_provenance_mut;
 use translate::slots;
@@ -24,8 +24,9 @@ const GUEST_RAX: u32 = slots::MACHINE + 24;
 /// Holds a `(u64, Fault)`.
 const FAULTED: u32 = slots::MACHINE + 64;
 
-/// The direction and alignment-check flags, which the engine's own code needs clear.
-const UNUSUAL_FLAGS: u32 = 0x4_0400;
+/// The direction, nested-task, alignment-check and identification flags. The engine runs with them
+/// clear, and only they need `popfq`, which is slow.
+const UNUSUAL_FLAGS: u32 = 0x24_4400;
 /// Single-stepping would step the translation, so the trap flag is never set.
 pub(super) const TRAP_FLAG: u32 = 0x100;
 
@@ -44,9 +45,14 @@ global_asm!(
     "    movaps xmm\\n, [rdi + {xmm} + \\n * 16]",
     ".endr",
     "    mov rax, [rdi + 17 * 8]",
-    "    and eax, ~{trap_flag}",
-    "    push rax",
-    "    popfq",
+    "    test eax, {unusual_flags}",
+    "    jnz 3f",
+    // The overflow flag goes to bit 3 of al, and the sum overflows if that is set.
+    "    xchg al, ah",
+    "    and al, 8",
+    "    add al, 0x7f",
+    "    sahf",
+    "2:",
     "    mov rax, [rdi]",
     "    mov rcx, [rdi + 8]",
     "    mov rdx, [rdi + 16]",
@@ -59,6 +65,10 @@ global_asm!(
     ".endr",
     "    mov rdi, [rdi + 56]",
     "    jmp qword ptr [{target}]",
+    "3:  and eax, ~{trap_flag}",
+    "    push rax",
+    "    popfq",
+    "    jmp 2b",
     ".balign 64",
     "backspin_leave:",
     "    mov qword ptr [{guest_rax}], rax",
@@ -90,7 +100,8 @@ global_asm!(
     ".irp r, r15, r14, r13, r12, rbp, rbx",
     "    pop \\r",
     ".endr",
-    "    ret",
+    "    pop rax",
+    "    jmp rax",
     host_rsp = const HOST_RSP,
     registers = const REGISTERS,
     target = const TARGET,
@@ -101,7 +112,6 @@ global_asm!(
 );
 
 unsafe extern "C" {
-    fn backspin_enter(registers: &mut Registers, host: u64);
     static backspin_leave: u8;
 }
 
@@ -136,7 +146,10 @@ pub fn enter(arena: &mut Arena, registers: &mut Registers, host: u64) -> Exit {
     debug_assert!(CACHE.contains(&host));
     // SAFETY: translated code stays in the cache until it jumps to `backspin_leave`, which restores
     // all that the C calling convention asks, but for floating-point controls that we never use.
-    unsafe { backspin_enter(registers, host) };
+    // Jumps lead there and back, which leaves the CPU's stack of return addresses to the guest.
+    unsafe {
+        asm!("lea rax, [rip + 2f]", "push rax", "jmp backspin_enter", "2:", in("rdi") registers, in("rsi") host, clobber_abi("C"));
+    }
     match *arena.half_slot(slots::EXIT) {
         MISS => Exit::Miss,
         FAULT => Exit::Fault,

@@ -100,11 +100,8 @@ impl Machine {
 
     /// Whether the instruction at `rip` faulted only because memory is mirrored.
     pub(crate) fn claim_fault(&mut self, rip: u64, fault: &Fault) -> bool {
-        const WRITE: u64 = 2;
         let address = fault.info.address();
-        if veil::mirror_at(address).is_none()
-            || !self.allows(address, fault.trap.error & WRITE != 0)
-        {
+        if veil::mirror_at(address).is_none() || !self.allows(address, fault.is_write()) {
             return false;
         }
         if !self.enter(address)

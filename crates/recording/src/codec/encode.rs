@@ -14,16 +14,19 @@ impl Encoder {
     /// Appends `event` to `out`.
     #[inline]
     pub fn event(&mut self, event: &Event, out: &mut Vec<u8>) {
-        let mut fields = Fields::new(match event.kind {
-            Kind::Start => tag::START,
-            Kind::Call(..) => tag::CALL,
-            Kind::Enter(_) => tag::ENTER,
-            Kind::Return(..) => tag::RETURN,
-            Kind::Instruction(_) => tag::INSTRUCTION,
-            Kind::Switch(_) => tag::SWITCH,
-            Kind::Signal(..) => tag::SIGNAL,
-            Kind::Shared(_) => tag::SHARED,
-        });
+        let mut fields = Fields::new(
+            out,
+            match event.kind {
+                Kind::Start => tag::START,
+                Kind::Call(..) => tag::CALL,
+                Kind::Enter(_) => tag::ENTER,
+                Kind::Return(..) => tag::RETURN,
+                Kind::Instruction(_) => tag::INSTRUCTION,
+                Kind::Switch(_) => tag::SWITCH,
+                Kind::Signal(..) => tag::SIGNAL,
+                Kind::Shared(_) => tag::SHARED,
+            },
+        );
         fields.signed(i64::from(event.thread) - i64::from(self.previous.thread));
         fields.number(event.ticks);
         fields.signed(event.sequence.wrapping_sub(self.previous.sequence).cast_signed());
@@ -48,7 +51,8 @@ impl Encoder {
         }
         self.previous =
             Previous { thread: event.thread, sequence: event.sequence, time: event.time };
-        out.extend_from_slice(fields.as_bytes());
+        let unused = fields.unused();
+        out.truncate(out.len() - unused);
     }
 
     /// Appends `effect` to `out`.
@@ -57,7 +61,7 @@ impl Encoder {
     /// If it carries more than [`MAX_PAYLOAD`] bytes.
     #[inline]
     pub fn effect(&mut self, effect: &Effect, out: &mut Vec<u8>) {
-        let mut fields = Fields::new(0);
+        let mut fields = Fields::new(out, 0);
         let mut payload = None;
         fields.bytes[0] = match *effect {
             Effect::Write { address, bytes } => {
@@ -134,7 +138,8 @@ impl Encoder {
             assert!(payload.len() <= MAX_PAYLOAD, "an effect is too long for the format");
             fields.number(payload.len() as u64);
         }
-        out.extend_from_slice(fields.as_bytes());
+        let unused = fields.unused();
+        out.truncate(out.len() - unused);
         if let Some(payload) = payload {
             out.extend_from_slice(payload);
         }
@@ -143,21 +148,24 @@ impl Encoder {
 
 /// An entry but for its payload. A byte indexes the array, which spares the hot path every bounds
 /// check; the longest entry fills under half of it.
-struct Fields {
-    bytes: [u8; 256],
+struct Fields<'a> {
+    bytes: &'a mut [u8; 256],
     length: u8,
 }
 
-impl Fields {
+impl<'a> Fields<'a> {
+    /// Makes room at the end of `out`, from which the caller must cut what is [`Self::unused`].
     #[inline(always)]
-    fn new(tag: u8) -> Self {
-        let mut fields = Self { bytes: [0; 256], length: 0 };
+    fn new(out: &'a mut Vec<u8>, tag: u8) -> Self {
+        out.extend_from_slice(&[0; 256]);
+        let mut fields =
+            Self { bytes: out.last_chunk_mut().expect("it was just added"), length: 0 };
         fields.byte(tag);
         fields
     }
 
-    fn as_bytes(&self) -> &[u8] {
-        &self.bytes[..self.length.into()]
+    fn unused(self) -> usize {
+        self.bytes.len() - usize::from(self.length)
     }
 
     #[inline(always)]

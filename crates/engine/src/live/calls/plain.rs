@@ -37,7 +37,7 @@ pub fn make_inline(call: &mut Call, mut output: Option<Output>) -> Option<i64> {
     }
     let (mut blocking, mask) = (plan.blocking, plan.signal_mask.map(|mask| mask & !UNBLOCKABLE));
     if !plan.sent.is_empty() {
-        call.sequence = Some(call.turn.log.tree.next_sequence());
+        call.sequence = Some(call.turn.log.next_sequence());
         output = Output::of(call, call.int(0));
     }
     let (host, number) = (call.task.host, call.number);

@@ -34,7 +34,12 @@ impl Tree {
     }
 
     #[inline]
-    pub fn next_sequence(&self) -> u64 {
+    pub fn next_sequence(&self, is_alone: bool) -> u64 {
+        if is_alone {
+            let sequence = self.sequence.load(Relaxed);
+            self.sequence.store(sequence + 1, Relaxed);
+            return sequence;
+        }
         self.sequence.fetch_add(1, Relaxed)
     }
 
