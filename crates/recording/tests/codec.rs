@@ -44,10 +44,10 @@ fn each_kind_of_entry_has_its_specified_bytes() {
         (event(Kind::Return(call, 64)), "04 00 ac02 00 00 01020304 01 02 02 01 8001"),
         (event(Kind::Instruction(Opaque::Rdtscp)), "05 00 ac02 00 00 01020304 02"),
         (
-            event(Kind::Shared(place)),
             event(Kind::Switch(Place { repeats: Some(9), ..place })),
             "06 00 ac02 00 00 01020304 8001 01 09",
         ),
+        (event(Kind::Shared(place)), "08 00 ac02 00 00 01020304 8001 00"),
         (event(Kind::Signal(place, signal)), "07 00 ac02 00 00 01020304 8001 00 0b 0b 10 01"),
         (effect(Effect::Write { address: 0x1000, bytes: b"hi" }), "20 8020 02 6869"),
         (effect(Effect::Map { span, protection: 3, content: None }), "21 8020 05 03"),

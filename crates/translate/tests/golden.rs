@@ -15,15 +15,20 @@ const NEAR: u64 = 0x5510_0000_1000;
 const LOW: u64 = 0x40_1000;
 const FAR: u64 = 0x7f00_0000_1000;
 
+/// The one instruction that has reached shared memory.
+const DIVERTED: u64 = NEAR + 0x800;
+
 const TRACE: Mode = Mode::Trace(256);
 
 fn block(address: u64, bytes: &[u8], entry: Entry, mode: Mode) -> Result<Block, Incomplete> {
+    let mut diverted = Starts::NONE;
+    diverted.insert(DIVERTED);
     let request = Request {
         address,
         bytes,
         entry,
         mode,
-        diverted: &Starts::NONE,
+        diverted: &diverted,
         translated: &Starts::NONE,
         host: HOST,
         literals: LITERALS,
@@ -70,6 +75,8 @@ fn host_text(instruction: &Instruction, links: &[Link]) -> String {
         (slots::RCX.into(), "RCX"),
         (slots::SCRATCH.into(), "SCRATCH"),
         (slots::TABLE.into(), "TABLE"),
+        (slots::ADDRESS.into(), "ADDRESS"),
+        (slots::RSP.into(), "RSP"),
         (slots::RETURNS.into(), "RETURNS"),
         (MISS, "MISS"),
         (MISS + 32, "WRONG_RETURN"),
@@ -187,7 +194,7 @@ fn a_landing_checks_its_address_and_ticks() {
 }
 
 #[test]
-fn a_call_pushes_the_guests_return_address_and_is_followed_by_a_landing() {
+fn a_call_is_a_real_one_and_is_followed_by_a_landing() {
     golden!(
         [
             traces(LOW, &["e800010000 90"]),
@@ -217,7 +224,7 @@ fn an_indirect_transfer_finds_a_target_that_is_relative_to_rip() {
 }
 
 #[test]
-fn a_return_is_an_indirect_jump() {
+fn a_return_goes_where_the_call_said() {
     golden!(traces(NEAR, &["c3 90", "f3c3", "c21000", "c2f8ff"]));
 }
 
@@ -292,4 +299,16 @@ fn a_step_is_one_instruction() {
 #[test]
 fn a_native_step_copies_what_would_trap() {
     golden!(listings(FAR, Entry::Plain, Mode::Native, &["0fa2 90", "0fae0500010000 90"]));
+}
+
+#[test]
+fn a_called_block_swaps_the_return_address() {
+    let called = |entry| listings(NEAR, entry, TRACE, &["55 4883ec20", "8b07"]);
+    golden!([Entry::Call, Entry::TickCall].map(called).join("\n"));
+}
+
+#[test]
+fn a_diverted_operand_goes_through_the_machines_routines() {
+    let blocks = ["488b44f710", "c5fe7f4e20", "41830500010000 07", "f0480fc137", "480fa307"];
+    golden!(traces(DIVERTED, &blocks));
 }

@@ -3,15 +3,12 @@
 use crate::support::job::Outcome;
 use crate::support::sandbox::{Sandbox, input};
 
-/// LeakSanitizer stops the threads with ptrace, which a recorded program is refused.
-const OPTIONS: &str = "ASAN_OPTIONS=detect_leaks=0";
-
 /// Records and replays a program that writes `length` bytes to a block of 16.
 fn fill(length: &str) -> Outcome {
     let sandbox = Sandbox::new();
     let build = ["gcc", "-g", "-fsanitize=address", "-pthread", "-o", "fill", &input("fill.c")];
     sandbox.run(&build).expect_status(0);
-    let recorded = sandbox.record(&["env", OPTIONS, "./fill", length]);
+    let recorded = sandbox.record(&["./fill", length]);
     sandbox.expect_replay(&recorded);
     recorded
 }

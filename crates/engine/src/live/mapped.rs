@@ -96,7 +96,8 @@ fn is_settled(space: &mut Space, source: Source, status: &Stat, shared: bool) ->
     let is_read_only =
         || fcntl_getfl(file).is_ok_and(|flags| flags & OFlags::ACCMODE == OFlags::RDONLY);
     let is_installed = || {
-        let path = readlink(format!("/proc/self/fd/{}", source.fd), Vec::new()).unwrap_or_default();
+        let path =
+            readlink(format!("/proc/thread-self/fd/{}", source.fd), Vec::new()).unwrap_or_default();
         INSTALLED.iter().any(|folder| path.as_bytes().starts_with(folder))
     };
     let mut is_old = || {

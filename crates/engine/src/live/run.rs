@@ -37,6 +37,9 @@ pub fn run(task: &mut Task, turn: &mut Turn) -> ! {
         if task.host.needs_attention() {
             signals::deliver_queued(task, turn);
         }
+        if !turn.layout.tracees.is_empty() {
+            calls::stay_stopped(task, turn);
+        }
         turn.log.commit();
         let before = turn.machine.ticks();
         let mut stop = turn.machine.run(&mut task.registers, schedule.budget());

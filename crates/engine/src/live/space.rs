@@ -2,7 +2,7 @@
 
 use super::descriptors::CHANNEL_SLOT;
 use super::host::baton::{Baton, Held};
-use super::host::thread::Slots;
+use super::host::thread::{self, Slots};
 use super::instructions::Cpuid;
 use super::log::{Arrival, Identity, Log};
 use super::task::Task;
@@ -13,7 +13,7 @@ use machine::Register::Rip;
 use recording::event::{Kind, Place, Syscall};
 use recording::process::ContentId;
 
-pub static BATON: Baton<Space> = Baton::new();
+pub static BATON: Baton<Space> = Baton::new(thread::deaths);
 
 /// The right to run, and with it the address space.
 pub type Turn = Held<Space>;
@@ -50,6 +50,8 @@ pub struct Layout {
     pub segments: Vec<Range<u64>>,
     /// The flags of `mlockall` that later mappings get, or 0.
     pub locking: u32,
+    /// The threads that a tracer in this address space has stopped.
+    pub tracees: Vec<super::calls::Tracee>,
     pub robust: super::robust::Lists,
     /// The auxiliary vector that it was started with.
     pub auxv: Vec<u8>,

@@ -169,18 +169,14 @@ impl Index {
     pub fn depending_on(&self, range: &Range<u64>) -> Vec<u64> {
         let first = range.start / PAGE;
         let numbers = first.saturating_sub(1)..range.end.div_ceil(PAGE);
-        let depends = |(&number, page): (&u64, &Box<Page>)| {
+        let depends = |number: u64, page: &Page| {
             (numbers.contains(&number) && !page.suspended && (number >= first || page.spills))
                 .then_some(number * PAGE)
         };
         if numbers.end - numbers.start < self.pages.len() as u64 {
-            numbers
-                .clone()
-                .filter_map(|number| self.pages.get_key_value(&number))
-                .filter_map(depends)
-                .collect()
+            numbers.clone().filter_map(|number| depends(number, self.pages.get(&number)?)).collect()
         } else {
-            self.pages.iter().filter_map(depends).collect()
+            self.pages.iter().filter_map(|(&number, page)| depends(number, page)).collect()
         }
     }
 

@@ -20,6 +20,7 @@ mod signals;
 mod spawn;
 mod thread;
 mod time;
+mod trace;
 mod watched;
 
 pub use call::{Call, read_string};
@@ -27,6 +28,7 @@ pub use exit::{leave, wait_for_vforks};
 pub use futex::Waiter;
 pub use memory::{library_address, stack_limit};
 pub use seccomp::Confinement;
+pub use trace::{Tracee, stay_stopped};
 
 use super::exec;
 use super::space::Turn;
@@ -77,6 +79,8 @@ pub fn make(task: &mut Task, turn: &mut Turn) {
         nr::__NR_set_robust_list => thread::set_robust_list(call),
         nr::__NR_get_robust_list => thread::get_robust_list(call),
         nr::__NR_unshare | nr::__NR_setns => thread::change_namespaces(call),
+        nr::__NR_ptrace => trace::ptrace(call),
+        nr::__NR_wait4 => trace::wait4(call),
         nr::__NR_sched_yield => thread::sched_yield(call),
 
         nr::__NR_futex => futex::futex(call),

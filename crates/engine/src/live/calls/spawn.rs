@@ -188,6 +188,9 @@ fn share(call: &mut Call, request: &Request) -> Option<()> {
     };
     let (host, mut pidfd) = (occupied.thread, 0);
     let spawn = || occupied.spawn(request.host_flags(), &mut pidfd, run::begin);
+    if !is_thread && !is_vfork {
+        BATON.expect_deaths();
+    }
     call.turn.tasks += 1;
     let result = if is_vfork {
         call.enter();

@@ -4,6 +4,9 @@
 //! passing the baton on for each would cost far more than the call. So the holder only *opens* it.
 //! If the call returns soon, the holder closes it again and nothing has happened. If not, the first
 //! in line takes it, and the holder queues like anyone else.
+//!
+//! Separate processes that share the address space can end with the baton in hand, or in line for
+//! it. Once there are such, waiters look now and then whether the turn is a dead thread's.
 
 use core::cell::UnsafeCell;
 use core::mem::MaybeUninit;
@@ -21,6 +24,12 @@ const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000 };
 /// itself within microseconds.
 const SPINS: u32 = 100;
 
+/// How often waiters look for the dead.
+const VIGIL: Timespec = Timespec { tv_sec: 0, tv_nsec: 10_000_000 };
+
+/// Shows its argument the seat of each thread that has ended.
+pub type Deaths = fn(&mut dyn FnMut(&Seat));
+
 /// Guards a `T`, which is set once, by [`Baton::start`].
 pub struct Baton<T> {
     value: UnsafeCell<MaybeUninit<T>>,
@@ -33,6 +42,8 @@ pub struct Baton<T> {
     watched: AtomicBool,
     /// What waiters sleep on. It changes whenever one should look again.
     epoch: AtomicU32,
+    deaths: Deaths,
+    expects_deaths: AtomicBool,
 }
 
 // SAFETY: only the holder reaches the value. What it owns or shares, however little `Send`, is
@@ -44,6 +55,14 @@ unsafe impl<T> Sync for Baton<T> {}
 pub struct Seat(AtomicU64);
 
 impl Seat {
+    pub fn is_empty(&self) -> bool {
+        self.0.load(SeqCst) == 0
+    }
+
+    pub fn vacate(&self) {
+        self.set(None);
+    }
+
     fn set(&self, ticket: Option<u32>) {
         self.0.store(ticket.map_or(0, |ticket| u64::from(ticket) + 1), Relaxed);
     }
@@ -54,7 +73,7 @@ fn wake_bit(ticket: u32) -> NonZeroU32 {
 }
 
 impl<T> Baton<T> {
-    pub const fn new() -> Self {
+    pub const fn new(deaths: Deaths) -> Self {
         Self {
             value: UnsafeCell::new(MaybeUninit::uninit()),
             started: AtomicBool::new(false),
@@ -63,12 +82,15 @@ impl<T> Baton<T> {
             opening: AtomicU64::new(0),
             watched: AtomicBool::new(false),
             epoch: AtomicU32::new(0),
+            deaths,
+            expects_deaths: AtomicBool::new(false),
         }
     }
 
     /// Sets the value. The caller has the first turn.
     pub fn start(&'static self, value: T, seat: &'static Seat) -> Held<T> {
         assert!(!self.started.swap(true, SeqCst));
+        seat.set(Some(0));
         // SAFETY: the first ticket is given to nobody else, so no other has its turn yet.
         unsafe { (*self.value.get()).write(value) };
         Held { baton: self, seat }
@@ -86,6 +108,20 @@ impl<T> Baton<T> {
             self.wait((ticket & 0xffff_ffff) as u32);
             self.pass();
         }
+    }
+
+    /// From now on, one process may end while another goes on.
+    pub fn expect_deaths(&self) {
+        self.expects_deaths.store(true, SeqCst);
+    }
+
+    fn pass_for_the_dead(&self) {
+        (self.deaths)(&mut |seat| {
+            let serving = u64::from(self.serving.load(SeqCst)) + 1;
+            if seat.0.compare_exchange(serving, 0, SeqCst, SeqCst).is_ok() {
+                self.pass();
+            }
+        });
     }
 
     fn queue(&self, seat: &Seat) {
@@ -128,7 +164,13 @@ impl<T> Baton<T> {
                     continue;
                 }
             }
-            let _ = futex::wait_bitset(&self.epoch, Flags::PRIVATE, epoch, None, wake_bit(ticket));
+            if self.expects_deaths.load(Relaxed) {
+                let _ = futex::wait(&self.epoch, Flags::PRIVATE, epoch, Some(&VIGIL));
+                self.pass_for_the_dead();
+            } else {
+                let _ =
+                    futex::wait_bitset(&self.epoch, Flags::PRIVATE, epoch, None, wake_bit(ticket));
+            }
         }
         if watching {
             self.watched.store(false, SeqCst);

@@ -13,7 +13,7 @@ use core::ptr::{self, with_exposed_provenance};
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicU32, AtomicU64};
 use linux::signal::{Info, bit};
-use linux_raw_sys::general::{__NR_clone, __NR_exit, CLONE_CHILD_CLEARTID};
+use linux_raw_sys::general::{__NR_clone, __NR_exit, __NR_set_tid_address, CLONE_CHILD_CLEARTID};
 use machine::host::mapping;
 use machine::host::signals::{self, Context, Disposition, FAULTS};
 use machine::layout::{STACKS, index};
@@ -26,6 +26,9 @@ const STACK_END: u64 = 256 << 10;
 
 /// How many slots are looked at for a free one before another is made.
 const SEARCH: usize = 64;
+
+/// How many slots are mapped.
+static SLOTS: AtomicU64 = AtomicU64::new(0);
 
 /// What a host thread shares with its signal handler and with the kernel. Zeros are a valid one.
 #[repr(C)]
@@ -70,6 +73,10 @@ impl HostThread {
         Some(info)
     }
 
+    pub fn is_alive(&self) -> bool {
+        self.alive.load(SeqCst) != 0
+    }
+
     /// A small number that no other living thread has.
     pub fn number(&self) -> u64 {
         (self.slot() - STACKS.start) / SLOT
@@ -80,8 +87,9 @@ impl HostThread {
         self.slot() + STACK_END..self.slot() + SLOT
     }
 
-    /// Makes this the calling thread, as far as signals go.
+    /// Makes this the calling thread, as far as signals and its end go.
     pub fn attach(&'static self) {
+        kernel::call(__NR_set_tid_address, &[self.alive.as_ptr() as u64]);
         // SAFETY: the slot is this thread's until it has left the address space.
         unsafe {
             signals::set_stack(self.slot() + SIGNAL_STACK.start..self.slot() + SIGNAL_STACK.end)
@@ -98,6 +106,14 @@ impl HostThread {
         // SAFETY: every slot begins with one.
         unsafe { &*with_exposed_provenance(index(address & !(SLOT - 1))) }
     }
+}
+
+/// Shows `visit` the seat of each thread that has ended.
+pub fn deaths(visit: &mut dyn FnMut(&Seat)) {
+    // SAFETY: so many slots are mapped.
+    let threads =
+        (0..SLOTS.load(SeqCst)).map(|i| unsafe { HostThread::at(STACKS.start + i * SLOT) });
+    threads.filter(|thread| !thread.is_alive()).for_each(|thread| visit(&thread.seat));
 }
 
 /// The handler of every signal that the engine catches.
@@ -141,7 +157,9 @@ impl<T> Slots<T> {
     pub fn occupy(&mut self, make: impl FnOnce(&'static HostThread) -> T) -> Result<Occupied<T>> {
         let count = self.slots.len();
         let mut candidates = (self.cursor..).take(SEARCH.min(count)).map(|i| i % count);
-        let number = match candidates.find(|&i| self.slots[i].0.alive.load(SeqCst) == 0) {
+        let number = match candidates
+            .find(|&i| !self.slots[i].0.is_alive() && self.slots[i].0.seat.is_empty())
+        {
             Some(number) => number,
             None => self.grow()?,
         };
@@ -166,6 +184,7 @@ impl<T> Slots<T> {
         mapping::claim(&(start..start + STACK_END), ProtFlags::READ | ProtFlags::WRITE)?;
         // SAFETY: it has just been mapped.
         self.slots.push((unsafe { HostThread::at(start) }, ptr::null_mut()));
+        SLOTS.fetch_add(1, SeqCst);
         Ok(self.slots.len() - 1)
     }
 
@@ -176,15 +195,30 @@ impl<T> Slots<T> {
     unsafe fn keep_only(&mut self, survivor: &HostThread) {
         for (thread, _) in self.slots.iter().filter(|(thread, _)| !ptr::eq(*thread, survivor)) {
             thread.alive.store(0, SeqCst);
+            thread.seat.vacate();
         }
     }
 
+    /// Copies something out of each living thread's value but the `caller`'s, until one has it.
+    pub fn find_other<R: 'static>(
+        &self,
+        caller: &HostThread,
+        look: impl Fn(&T) -> Option<R>,
+    ) -> Option<R> {
+        let mut others =
+            self.slots.iter().filter(|(thread, _)| thread.is_alive() && !ptr::eq(*thread, caller));
+        // SAFETY: the value lives as long as its thread, which doesn't change it without the baton.
+        // Whoever has the slots has that.
+        others.find_map(|(_, value)| look(unsafe { &**value }))
+    }
+
     /// Copies the process with `flags`, which share no memory. Returns what `clone` does.
-    pub fn fork(&mut self, caller: &HostThread, flags: u64, pidfd: &mut i32) -> i64 {
+    pub fn fork(&mut self, caller: &'static HostThread, flags: u64, pidfd: &mut i32) -> i64 {
         let result = kernel::call(__NR_clone, &[flags, 0, ptr::from_mut(pidfd) as u64]);
         if result == 0 {
             // SAFETY: this is a forked child.
             unsafe { self.keep_only(caller) };
+            caller.attach();
         }
         result
     }
@@ -200,8 +234,7 @@ impl<T> Occupied<T> {
     /// Gives the slot to the first thread, which keeps its own stack.
     pub fn adopt(self) -> &'static mut T {
         self.thread.attach();
-        // SAFETY: the kernel never clears this slot's `alive`, so it is dropped only in a forked
-        // child that lacks this thread.
+        // SAFETY: it is dropped only once this thread is gone.
         unsafe { &mut *self.value }
     }
 

@@ -1,6 +1,6 @@
 //! Processes and threads: their lives, their scheduling and their rights.
 
-use linux_raw_sys::errno::{EINTR, ENOSYS, EPERM};
+use linux_raw_sys::errno::{EINTR, ENOSYS};
 use linux_raw_sys::general::*;
 
 use crate::calls::Arg::{self, *};
@@ -59,7 +59,7 @@ pub const PROCESSES: &[Call] = &[
     row!(__NR_pidfd_open, Pid, Hex),
     row!(__NR_pidfd_getfd, Fd, Int, Hex).emulated(TRACKED),
     row!(__NR_kcmp, Pid, Pid, Int, Long, Long),
-    row!(__NR_ptrace, Long, Tid, Address, Address).refused(EPERM, "a tracer would see the translator, and change the program behind our back"),
+    row!(__NR_ptrace, Long, Tid, Address, Address).emulated("threads of the same address space can be stopped and looked at, as LeakSanitizer does; all else fails with `EPERM`"),
     row!(__NR_unshare, CLONE).emulated(ALONE),
     row!(__NR_setns, Fd, CLONE).emulated(ALONE),
     row!(__NR_listns = 470, Address, filled(Room::Long { arg: 2, unit: 8, header: 0 }), Size, Hex),
