@@ -1,4 +1,4 @@
-// fill LENGTH: a thread writes LENGTH bytes to a block of 16.
+// fill LENGTH: a thread writes LENGTH bytes to a block of 16, and leaks it if LENGTH is 0.
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 static void *fill(void *length) {
     char *block = malloc(16);
     for (int i = 0; i < atoi(length); i++) block[i] = 'x';
-    free(block);
+    if (atoi(length) > 0) free(block);
     return NULL;
 }
 

@@ -27,3 +27,9 @@ fn address_sanitizer_reports_an_overflow_with_its_source_line() {
         assert!(recorded.err().contains(words), "expected {words:?}: {recorded}");
     }
 }
+
+#[test]
+fn leak_sanitizer_reports_a_leak() {
+    let recorded = fill("0").expect_status(1);
+    assert!(recorded.err().contains("Direct leak of 16 byte"), "{recorded}");
+}
