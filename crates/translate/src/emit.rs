@@ -175,16 +175,14 @@ impl<'a> Emitter<'a> {
     /// What follows a real `call`, and is reached by a `ret` that is probably for `rip`.
     pub fn return_landing(&mut self, rip: u64, flags_are_dead: bool) {
         self.bytes(&MEND_STACK);
+        // Wherever else the `ret` is for, the flags may be live.
+        self.subtract_from_target(rip);
+        self.bytes(&[0xe3, if flags_are_dead { 5 } else { 10 }]); // jrcxz over the jumps
+        self.relative(&[0xe9], self.wrong_return);
         if flags_are_dead {
-            self.constant(RCX, rip);
-            self.bytes(&[0x4c, 0x39, 0xd9]); // cmp rcx, r11
-            self.relative(&[0x0f, 0x85], self.wrong_return);
             self.count(rip);
             self.relative(&[0x0f, 0x84], self.miss);
         } else {
-            self.subtract_from_target(rip);
-            self.bytes(&[0xe3, 10]); // jrcxz over the jumps
-            self.relative(&[0xe9], self.wrong_return);
             let way_out = self.here();
             self.relative(&[0xe9], self.miss);
             self.count_in_rcx(rip, way_out);

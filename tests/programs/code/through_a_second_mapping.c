@@ -15,6 +15,13 @@ int main(void) {
     memcpy(written, body, sizeof body);
     for (int i = 0; i < 50; i++) CHECK(((int (*)(char *, int))executed)(written, i) == i);
 
+    // The target of a backward jump comes to read the carry flag, which it used to overwrite.
+    memcpy(written, "\x31\xc0\xc3", 3);               // xor eax, eax; ret
+    memcpy(written + 64, "\x31\xc0\xf9\xeb\xbb", 5);  // xor eax, eax; stc; jmp there
+    for (int i = 0; i < 50; i++) CHECK(run(executed + 64) == 0);
+    memcpy(written, "\x0f\x92\xc0\xc3", 4);  // setc al; ret
+    CHECK(run(executed + 64) == 1);
+
     emit(written + 3, 1);
     pid_t child = fork();
     if (child == 0) {

@@ -1,6 +1,8 @@
 // Code that has run is replaced by read, by a blocked read in another thread, and by madvise.
 #include "emit.h"
 
+#include <linux/futex.h>
+
 static int ends[2];
 static char *code;
 
@@ -30,6 +32,8 @@ int main(void) {
     CHECK(run(code) == 40);
 
     CHECK(sigprocmask(SIG_BLOCK, NULL, (sigset_t *)(code + 64)) == 0 && run(code) == 40);
+    CHECK_FAILS(syscall(SYS_futex, code + 64, FUTEX_WAIT, 1, NULL), EAGAIN);
+    CHECK(run(code) == 40);
     code = mremap(code, 2 * PAGE, 64 * PAGE, MREMAP_MAYMOVE);
     CHECK(code != MAP_FAILED && run(code) == 40);
 

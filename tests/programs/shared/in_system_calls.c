@@ -13,7 +13,8 @@ static void *receive(UNUSED void *argument) {
 
 int main(void) {
     int file = sized(memfd_create("ring", 0), PAGE);
-    char *ring = map_pages(2, PROT_NONE);
+    char *ring = map_pages(3, PROT_NONE);
+    CHECK(munmap(ring, 2 * PAGE) == 0);
     for (int i = 0; i < 2; i++)
         CHECK(mmap(ring + i * PAGE, PAGE, READ_WRITE, MAP_SHARED | MAP_FIXED, file, 0) != MAP_FAILED);
     seam = ring + PAGE;
@@ -33,6 +34,10 @@ int main(void) {
     parts[1] = (struct iovec){seam - 8, 40};
     CHECK(recvmsg(ends[0], message, 0) == 25);
     printf("%.5s|%.20s", ring + 1000, seam - 8);
+
+    struct mmsghdr several = {.msg_hdr = *message};
+    CHECK(sendmmsg(ends[1], &several, 1, 0) == 1 && strlen(get(ends[0])) > 0);
+    CHECK(write(open("file", O_WRONLY | O_CREAT, 0600), seam, 2 * PAGE) == PAGE);
 
     pthread_t reader = start_thread(receive, NULL);
     usleep(5000);

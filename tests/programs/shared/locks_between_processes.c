@@ -46,7 +46,10 @@ int main(void) {
     CHECK(pthread_cond_init(&shared->changed, &condition) == 0);
     run_processes(3, take_turns);
     printf("%d turns\n", shared->turn);
-    outlive(0);
-    outlive(SIGTERM);
+    // Code that has run often takes a lock by another way.
+    for (int i = 0; i < 500; i++)
+        CHECK(pthread_mutex_lock(&shared->mutex) == 0 && pthread_mutex_unlock(&shared->mutex) == 0);
     outlive(SIGKILL);
+    outlive(SIGTERM);
+    outlive(0);
 }

@@ -27,6 +27,21 @@ int main(void) {
     expect_shared(first);
     expect_shared(first + 3 * PAGE);
 
+    CHECK(mremap(first + 1, PAGE, PAGE, 0) == MAP_FAILED && errno == EINVAL);
+    char *last = mmap(first + 7 * PAGE, PAGE, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+    *last = 1;
+    CHECK_FAILS(madvise(first, 8 * PAGE, MADV_DONTNEED), ENOMEM);
+    CHECK(*last == 0);
+
+    // A small part of a large file takes the place of a shared page.
+    int library = open("/usr/lib/x86_64-linux-gnu/libc.so.6", O_RDONLY);
+    char *window = mmap(first + 5 * PAGE, PAGE, PROT_READ, MAP_PRIVATE | MAP_FIXED, library, 0);
+    printf("%.3s\n", window + 1);
+    protect(window, PROT_NONE);
+    CHECK(madvise(window, PAGE, MADV_DONTNEED) == 0);
+    protect(window, PROT_READ);
+    printf("%.3s\n", window + 1);
+
     char *target = map_pages(2, READ_WRITE);
     CHECK(mremap(second, 2 * PAGE, 2 * PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, target) == target);
     expect_shared(target);

@@ -8,7 +8,7 @@ use core::arch::x86_64::{__cpuid_count, CpuidResult};
 use machine::Register::{FsBase, GsBase, Rax, Rbx, Rcx, Rdx, Rip};
 use machine::host::bases;
 use machine::host::vectors::Features;
-use machine::{Opaque, Stop};
+use machine::{Fault, Opaque, Stop};
 use recording::event::{self, Kind};
 
 /// Executes the instruction at which `task` has stopped, which is `length` long, and logs it.
@@ -32,8 +32,15 @@ pub fn execute(task: &mut Task, turn: &mut Turn, instruction: Opaque, length: u8
         }
         Opaque::Xgetbv => [registers[Rax], registers[Rdx]] = [Features::shown().0, 0],
         _ => {
-            if let Stop::Fault(fault) = turn.machine.run_opaque(registers) {
-                return signals::fault(task, turn, &fault);
+            match turn.machine.run_opaque(registers) {
+                Stop::Fault(fault) => return signals::fault(task, turn, &fault),
+                Stop::Shared => {
+                    turn.log.note(
+                        "a segment instruction can't use shared memory, and raises SIGSEGV".into(),
+                    );
+                    return signals::fault(task, turn, &Fault::general_protection());
+                }
+                _ => {}
             }
             if let Opaque::Other(_) = instruction {
                 [registers[FsBase], registers[GsBase]] = bases::current();

@@ -9,7 +9,7 @@ use crate::process::descriptor;
 use alloc::vec::Vec;
 use alloc::{format, vec};
 use core::ops::Range;
-use machine::host::memory;
+use machine::host::{mapping, memory};
 use machine::layout::index;
 use machine::{Backing, Region};
 use recording::event::{Effect, MAX_PAYLOAD, Span};
@@ -58,13 +58,12 @@ pub fn record(
         Some(_) => Backing::File,
         None => Backing::Zeros,
     };
-    let mut region = Region::new(protection, backing);
+    space.machine.set_region(range.clone(), Some(Region::new(protection, backing)));
     let may_change = match source.zip(status) {
         Some((source, status)) => !is_regular || !is_settled(space, source, &status, shared),
         None => shared,
     };
     if may_change {
-        space.machine.set_region(range.clone(), Some(region));
         return mirror_again(space, range);
     }
     let span = span(&range);
@@ -75,13 +74,12 @@ pub fn record(
         source.filter(is_whole).and_then(|source| Some((store(space, source.fd)?, source.offset)));
     space.log.effect(Effect::Map { span, protection, content });
     if let Some(source) = source.filter(|_| content.is_none()) {
-        region.marks |= LOGGED;
+        space.machine.set_marks(range.clone(), |marks| marks | LOGGED);
         let file = descriptor(source.fd);
         contents(space, &range, |at, into| {
             rustix::io::pread(file, into, source.offset + at).unwrap_or(0)
         });
     }
-    space.machine.set_region(range, Some(region));
 }
 
 /// Whether a regular file is taken never to change while it is mapped. If it does, replay says that
@@ -143,7 +141,13 @@ fn store(space: &mut Space, fd: i32) -> Option<ContentId> {
 
 /// Logs what `range` holds, where replay has zeros.
 pub fn contents_in_memory(space: &mut Space, range: &Range<u64>) {
-    contents(space, range, |at, into| memory::read(range.start + at, into));
+    for (part, region) in space.machine.regions().within(range.clone()).collect::<Vec<_>>() {
+        let is_opened = region.protection == 0 && mapping::protect(&part, 1).is_ok();
+        contents(space, &part, |at, into| memory::read(part.start + at, into));
+        if is_opened {
+            let _ = mapping::protect(&part, 0);
+        }
+    }
 }
 
 /// Logs the bytes of `range` that are not zero. `read` gets them from an offset, until it is short.

@@ -18,6 +18,14 @@ use rustix::mm::ProtFlags;
 /// The low bit of a link marks a priority-inheritance mutex.
 const INHERITS: u64 = 1;
 
+/// Where the C library names the mutex that `task` is taking, or 0.
+#[inline]
+pub fn pending(task: &Task) -> u64 {
+    const PENDING: u64 = 16;
+    let head = task.thread.robust_list.get();
+    if head == 0 { 0 } else { head.wrapping_add(PENDING) }
+}
+
 /// A list for each host thread, by its number.
 #[derive(Default)]
 pub struct Lists(BTreeMap<u64, Box<List>>);

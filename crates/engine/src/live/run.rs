@@ -3,7 +3,7 @@
 use super::schedule::Schedule;
 use super::space::{self, BATON, Space, Turn};
 use super::task::Task;
-use super::{calls, instructions, shared, signals};
+use super::{calls, instructions, robust, shared, signals};
 use machine::Register::{FsBase, GsBase};
 use machine::host::bases;
 use machine::host::vectors::Vectors;
@@ -37,10 +37,11 @@ pub fn run(task: &mut Task, turn: &mut Turn) -> ! {
         if task.host.needs_attention() {
             signals::deliver_queued(task, turn);
         }
-        if !turn.layout.tracees.is_empty() {
+        if !turn.tracees.is_empty() {
             calls::stay_stopped(task, turn);
         }
         turn.log.commit();
+        turn.machine.stop_atomics_on(robust::pending(task));
         let before = turn.machine.ticks();
         let mut stop = turn.machine.run(&mut task.registers, schedule.budget());
         if let Stop::Shared = stop {

@@ -4,7 +4,8 @@
 //! the baton over costs tens of microseconds and often a cold cache, so a slice is much longer,
 //! unless the thread is spinning: then it can only be waiting for one of the others.
 
-use super::space::Turn;
+use super::space::{self, Turn};
+use super::task::Task;
 use core::num::NonZeroU32;
 use machine::Budget;
 
@@ -16,6 +17,25 @@ const STOP_COST: u32 = 64;
 const SLICE: u64 = 3_000_000;
 /// How many `pause` instructions in one quantum mean that a thread is spinning.
 const SPINNING: u32 = 16;
+
+/// How often a thread yields the CPU while one that it woke comes for the baton: about 100 µs.
+const WAKING: u32 = 200;
+
+/// `task` has just woken a thread, whose lock is now free but may be taken again at every end of a
+/// slice. So once in a slice, the other gets its turn at once.
+pub fn after_wake(task: &Task, turn: &mut Turn) {
+    let now = turn.log.clock.now();
+    if now.abs_diff(turn.last_handover) < SLICE {
+        return;
+    }
+    turn.last_handover = now;
+    for _ in 0..WAKING {
+        if turn.is_wanted() {
+            return space::away(task, turn, || ());
+        }
+        rustix::thread::sched_yield();
+    }
+}
 
 #[derive(Default)]
 pub struct Schedule {
@@ -49,7 +69,7 @@ impl Schedule {
         }
         let now = turn.log.clock.now();
         // The next quantum is cut short at random, so that no loop always stops at one place.
-        self.used = (now % 64) as u32;
+        self.used = (now & 0xffff) as u32 % (QUANTUM / 2);
         self.wanted_since.take_if(|since| since.0 != turn.turns);
         let (_, since) = *self.wanted_since.get_or_insert((turn.turns, now));
         spinning || now.abs_diff(since) >= SLICE

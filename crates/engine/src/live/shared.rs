@@ -11,7 +11,7 @@ use recording::event::{Effect, Kind, Place};
 
 /// Goes on with the instruction at which `task` has stopped with [`Stop::Shared`].
 pub fn access(task: &mut Task, space: &mut Space) -> Stop {
-    space.layout.robust.watch(task);
+    space.robust.watch(task);
     let Space { machine, log, .. } = space;
     let (thread, ticks, mut is_logged) = (task.tid, machine.ticks(), false);
     let mut begin = |log: &mut super::log::Log, registers: &Registers| {
@@ -19,6 +19,10 @@ pub fn access(task: &mut Task, space: &mut Space) -> Stop {
             let place = Place { rip: registers[Rip], repeats: registers.repeats() };
             let arrival = Arrival { thread, ticks, check: registers.general_check() };
             log.event(arrival, Kind::Shared(place), None);
+            // A replay may have taken the flags for dead, by the code that was here before.
+            if veil::mirror_at(registers[Rip]).is_some() {
+                log.registers(&registers.values, registers);
+            }
         }
     };
     if machine.trim_shadows() {

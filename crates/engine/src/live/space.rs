@@ -35,6 +35,11 @@ pub struct Space {
     /// The file that was mapped last, by descriptor, if no other call has been made since.
     pub last_mapped: Option<(i32, ContentId)>,
     pub cpuid: Cpuid,
+    /// The threads that a tracer in this address space has stopped.
+    pub tracees: Vec<super::calls::Tracee>,
+    /// When a thread last made way for one that it woke.
+    pub last_handover: u64,
+    pub robust: super::robust::Lists,
 }
 
 /// What is known of the guest's addresses beyond its regions.
@@ -50,9 +55,6 @@ pub struct Layout {
     pub segments: Vec<Range<u64>>,
     /// The flags of `mlockall` that later mappings get, or 0.
     pub locking: u32,
-    /// The threads that a tracer in this address space has stopped.
-    pub tracees: Vec<super::calls::Tracee>,
-    pub robust: super::robust::Lists,
     /// The auxiliary vector that it was started with.
     pub auxv: Vec<u8>,
 }

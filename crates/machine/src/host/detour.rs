@@ -21,6 +21,8 @@ use translate::slots;
 
 /// Where a store must be copied to, or 0.
 const REAL: u32 = slots::MACHINE + 32;
+/// The address of a word that keeps atomic instructions from running in the cache unless it is 0.
+pub const BRAKE: u32 = slots::MACHINE + 40;
 /// What undoes an atomic instruction: the general registers, with the flags in place of rsp as
 /// `lahf` and `seto` give them, and then the operand.
 const UNDO: u32 = slots::MACHINE + 256;
@@ -118,6 +120,13 @@ global_asm!(
                 mov qword ptr [{real}], 0
                 backspin_detour_find \size, 8
                 mov qword ptr [{real}], rdx
+            .endif
+            .if \job == 3
+                mov rcx, qword ptr [{brake}]
+                jrcxz 8f
+                cmp qword ptr [rcx], 0
+                jne backspin_detour_leave
+            8:
             .endif
             .if \job == 1
                 mov cl, [rdx]
@@ -272,6 +281,7 @@ backspin_detours:
     ",
     address = const slots::ADDRESS,
     real = const REAL,
+    brake = const BRAKE,
     undo = const UNDO,
     conflict = const gate::CONFLICT,
     rsp = const slots::RSP,

@@ -4,7 +4,8 @@ use crate::layout::{self, PAGE, index, page_down};
 use alloc::vec::Vec;
 use core::ffi::c_void;
 use core::ops::Range;
-use core::ptr::{null_mut, without_provenance_mut};
+use core::ptr::without_provenance_mut;
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use linux_raw_sys::general::{PROT_EXEC, PROT_READ};
 use rustix::fd::BorrowedFd;
 use rustix::io::{Errno, Result};
@@ -104,14 +105,21 @@ pub fn relocate(from: Range<u64>, to: u64) -> Result<()> {
     Ok(())
 }
 
-/// Maps `length` zeros wherever there is room, aligned for huge pages if the length is.
+/// Far from the kernel's choices, whose holes a guest may unmap and then claim by their address.
+const OUT_OF_THE_WAY: Range<u64> = 0x6c00_0000_0000..0x7000_0000_0000;
+
+/// Maps `length` zeros out of the guest's way, aligned for huge pages if the length is.
 pub(super) fn reserve(length: u64, protection: u8) -> Result<Range<u64>> {
     let huge = [1 << 30, 2 << 20].into_iter().find(|&size| length.is_multiple_of(size));
     let (alignment, protection) =
         (huge.unwrap_or(PAGE), ProtFlags::from_bits_retain(protection.into()));
     let (room, flags) = (length + alignment - PAGE, MapFlags::PRIVATE | MapFlags::NORESERVE);
+    static USED: AtomicU64 = AtomicU64::new(0);
+    // A page between two keeps an access that runs off one from landing in the other.
+    let offset = USED.fetch_add(room + PAGE, Relaxed) % (OUT_OF_THE_WAY.end - OUT_OF_THE_WAY.start);
+    let hint = without_provenance_mut(index(OUT_OF_THE_WAY.start + offset));
     // SAFETY: without MAP_FIXED this replaces nothing.
-    let first = unsafe { mm::mmap_anonymous(null_mut(), index(room), protection, flags) }? as u64;
+    let first = unsafe { mm::mmap_anonymous(hint, index(room), protection, flags) }? as u64;
     let start = first.next_multiple_of(alignment);
     unmap(&(first..start))?;
     unmap(&(start + length..first + room))?;

@@ -8,7 +8,7 @@
 //! The table is global, like the protections that it describes, so that [`super::memory`] can see
 //! through them for whoever calls it.
 
-use super::mapping;
+use super::{mapping, memory};
 use crate::layout::{PAGE, page_down};
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
@@ -78,10 +78,12 @@ pub(crate) fn reset() {
 
 /// Makes `page` read-only, if it can.
 pub(crate) fn guard(page: u64, protection: u8) -> bool {
-    let guarded = &mut VEILS.0.borrow_mut().guarded;
-    if guarded.contains_key(&page) {
+    if VEILS.0.borrow().guarded.contains_key(&page) {
         return true;
     }
+    // A stack grows with the protection of its lowest page, which this must therefore not be.
+    memory::array::<1>(page.wrapping_sub(1));
+    let guarded = &mut VEILS.0.borrow_mut().guarded;
     let read_only = protection & !(PROT_WRITE | PROT_EXEC).to_le_bytes()[0] | 1;
     guarded.len() < MAX_GUARDED
         && mapping::protect(&(page..page + PAGE), read_only).is_ok()
@@ -208,6 +210,21 @@ pub(crate) fn unhide(range: Range<u64>, restore: bool) -> Vec<Range<u64>> {
         }
     }
     parts.into_iter().map(|(part, _)| part).collect()
+}
+
+/// Does `work` with the real mappings at their guest addresses. No guest code may run meanwhile.
+pub fn lifted<R>(work: impl FnOnce() -> R) -> R {
+    let is_moved = |(part, mirror): &(Range<u64>, Mirror)| {
+        mapping::relocate(mirror.copies(part)[0].clone(), part.start).is_ok()
+    };
+    let moved: Vec<_> = mirrored(0..u64::MAX).filter(is_moved).collect();
+    let result = work();
+    for (part, mirror) in moved {
+        let hidden = mapping::relocate(part.clone(), mirror.real(part.start))
+            .and_then(|()| mapping::map(&part, 0, None));
+        hidden.expect("it goes back to where it has just been");
+    }
+    result
 }
 
 /// Makes every shadow zeros again.

@@ -12,7 +12,7 @@ mod operand;
 mod stage;
 
 use crate::Register::Rip;
-use crate::host::detour::{Side, Table};
+use crate::host::detour::{BRAKE, Side, Table};
 use crate::host::veil::{self, Mirror};
 use crate::layout::{PAGE, index, page_down};
 use crate::{Fault, Machine, Registers, Stop};
@@ -70,6 +70,13 @@ impl Machine {
     /// mirrored anew or unmapped before the guest runs.
     pub fn unmirror(&mut self, range: Range<u64>) -> Vec<Range<u64>> {
         self.mirrors.remove(range, true)
+    }
+
+    /// While the guest's word at `address` is not 0, each atomic instruction on mirrored memory stops
+    /// with [`Stop::Shared`]. 0 is for never.
+    #[inline]
+    pub fn stop_atomics_on(&mut self, address: u64) {
+        *self.cache.arena.slot(BRAKE) = address;
     }
 
     /// If the shadows take too much memory, makes them all zeros, and says so.

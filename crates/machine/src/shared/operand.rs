@@ -37,24 +37,22 @@ impl Machine {
                 // That may have seen a later value, or parts of two.
                 adopt(mirror, address, old, registers, changed);
             }
-            let before = (operand.access == Access::Atomic).then(|| registers.clone());
+            let before = writes.then(|| registers.clone());
+            mirror.load(Side::Shadow, address, old);
             *self.cache.arena.slot(slots::ADDRESS) = mirror.shadow(address);
             let stop = self.run_block(registers, host)?;
-            if !writes || !matches!(stop, Stop::Stepped) {
-                return Some(stop);
-            }
+            let (Some(before), Stop::Stepped) = (before, &stop) else { return Some(stop) };
             mirror.load(Side::Shadow, address, new);
-            let Some(before) = before else {
-                let stored = mirror.store(Side::Real, address, new);
-                return Some(if stored { stop } else { Fault::bus_error(address).into() });
+            let published = match operand.access {
+                Access::Atomic => mirror.exchange(address, old, new),
+                _ => mirror.store(Side::Real, address, new).then_some(true),
             };
-            let exchanged = mirror.exchange(address, old, new);
-            if exchanged == Some(true) {
+            if published == Some(true) {
                 return Some(stop);
             }
             *registers = before;
             mirror.store(Side::Shadow, address, old);
-            if exchanged.is_none() {
+            if published.is_none() {
                 return Some(Fault::bus_error(address).into());
             }
         }

@@ -9,9 +9,9 @@ use crate::process::{checked, failure};
 use alloc::vec::Vec;
 use core::ops::Range;
 use linux_raw_sys::general::{
-    __NR_munmap, __NR_shmctl, MAP_32BIT, MAP_ANONYMOUS, MAP_DENYWRITE, MAP_FIXED,
-    MAP_FIXED_NOREPLACE, MAP_PRIVATE, MAP_TYPE, MREMAP_DONTUNMAP, MREMAP_FIXED, PROT_EXEC,
-    PROT_GROWSDOWN, PROT_READ, PROT_WRITE,
+    __NR_madvise, __NR_msync, __NR_munmap, __NR_shmctl, MAP_32BIT, MAP_ANONYMOUS, MAP_DENYWRITE,
+    MAP_FIXED, MAP_FIXED_NOREPLACE, MAP_PRIVATE, MAP_TYPE, MREMAP_DONTUNMAP, MREMAP_FIXED,
+    PROT_EXEC, PROT_GROWSDOWN, PROT_READ, PROT_WRITE,
 };
 use machine::host::mapping::host_protection;
 use machine::host::veil;
@@ -44,16 +44,26 @@ fn make(call: &mut Call) -> Option<u64> {
 }
 
 /// Makes a call on the pages of `range`, which its first two arguments name, with the real mapping
-/// in place of each mirrored part. It stops at the first failure, and returns where that part began.
+/// in place of each mirrored part. It stops where the kernel would, and returns where that part began.
 pub(super) fn make_in_pieces(number: u32, mut args: [u64; 6], range: &Range<u64>) -> (i64, u64) {
     if veil::mirrored(range.clone()).next().is_none() {
         return (kernel::call(number, &args), range.start);
     }
-    let failed = veil::pieces(range.clone()).find_map(|(part, _)| {
+    let mut outcome = (0, range.end);
+    for (part, _) in veil::pieces(range.clone()) {
         [args[0], args[1]] = [veil::real_address(part.start), part.end - part.start];
-        Some((kernel::call(number, &args), part.start)).filter(|(result, _)| *result != 0)
-    });
-    failed.unwrap_or((0, range.end))
+        match kernel::call(number, &args) {
+            0 => {}
+            result
+                if result == failure(Errno::NOMEM)
+                    && matches!(number, __NR_madvise | __NR_msync) =>
+            {
+                outcome.0 = result
+            }
+            result => return (result, part.start),
+        }
+    }
+    outcome
 }
 
 fn unmapped(space: &mut Space, range: Range<u64>) {
@@ -161,11 +171,13 @@ pub fn mremap(call: &mut Call) -> Option<()> {
     if flags & u64::from(MREMAP_FIXED) != 0 && layout::is_reserved(&pages(target, new_length)) {
         return call.fail(Errno::NOMEM);
     }
+    if !old.is_multiple_of(PAGE) {
+        return call.fail(Errno::INVAL);
+    }
     // A length of 0 asks for a second mapping of the same pages.
     let source = if old_length == 0 { pages(old, 1) } else { from.clone() };
     let kept = (from.end - from.start).min(page_up(new_length));
     if !is_uniform(call.turn, pages(old, kept))
-        && old.is_multiple_of(PAGE)
         && (flags & u64::from(MREMAP_FIXED) != 0 || kept < new_length)
     {
         return call.fail(Errno::FAULT);

@@ -1,10 +1,13 @@
 //! Gives the kernel the real mappings in place of mirrored guest addresses, where it would fault.
 
 use super::Call;
+use crate::live::host::kernel;
 use alloc::vec;
 use alloc::vec::Vec;
 use linux::calls::{Arg, Buffer, Pointer};
-use linux_raw_sys::general::{__NR_futex, UIO_MAXIOV};
+use linux_raw_sys::general::{
+    __NR_futex, __NR_move_pages, __NR_process_vm_readv, __NR_sendmmsg, __NR_setsockopt, UIO_MAXIOV,
+};
 use machine::host::{memory, veil};
 use machine::layout::index;
 
@@ -43,7 +46,7 @@ pub fn point_at_real(call: &mut Call, args: &mut [u64; 6]) -> StandIns {
     let sends_mirrored = plan.sent.iter().any(|&(address, length)| is_mirrored(address, length));
     let Some(row) = call.row else { return stand_ins };
     row.walk(&call.args, |at, arg| match arg {
-        Arg::Sent if sends_mirrored => args[at] = stand_ins.data(plan.sent[0]),
+        Arg::Sent if sends_mirrored => [args[at], args[at + 1]] = stand_ins.data(plan.sent[0]),
         Arg::SentVector if sends_mirrored => {
             [args[at], args[at + 1]] = stand_ins.vector(&plan.sent)
         }
@@ -71,16 +74,32 @@ pub fn point_at_real(call: &mut Call, args: &mut [u64; 6]) -> StandIns {
     stand_ins
 }
 
+/// Makes again a call that failed with EFAULT, if it has pointers inside its arguments that may lead
+/// to mirrored memory, and loses nothing by failing.
+#[cold]
+pub fn retry(call: &Call, mut args: [u64; 6]) -> Option<i64> {
+    let has_pointers = matches!(
+        call.number,
+        __NR_sendmmsg | __NR_process_vm_readv | __NR_setsockopt | __NR_move_pages
+    );
+    for (arg, &given) in args.iter_mut().zip(&call.args) {
+        if *arg == veil::real_address(given) {
+            *arg = given;
+        }
+    }
+    has_pointers.then(|| veil::lifted(|| kernel::call(call.number, &args)))
+}
+
 impl StandIns {
     /// Data that runs from one mapping into the next, as in a ring that is mapped twice, is copied.
-    fn data(&mut self, (address, length): (u64, u64)) -> u64 {
+    fn data(&mut self, (address, length): (u64, u64)) -> [u64; 2] {
         if straddles(address, length) {
             self.data = vec![0; index(length)];
-            if memory::read(address, &mut self.data) == self.data.len() {
-                return self.data.as_ptr() as u64;
+            if let readable @ 1.. = memory::read(address, &mut self.data) {
+                return [self.data.as_ptr() as u64, readable as u64];
             }
         }
-        veil::real_address(address)
+        [veil::real_address(address), length]
     }
 
     /// The address and the length of an `iovec` array for `parts`.

@@ -81,6 +81,10 @@ pub fn make_inline(call: &mut Call, mut output: Option<Output>) -> Option<i64> {
         }
         return None;
     };
+    let result = match stand_ins {
+        Some(_) if result == failure(Errno::FAULT) => mirrored::retry(call, args).unwrap_or(result),
+        _ => result,
+    };
     if result == failure(Errno::INTR) && host.needs_attention() {
         call.task.call_mask = mask;
     }

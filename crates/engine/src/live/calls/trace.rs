@@ -44,7 +44,7 @@ fn tracee(call: &Call, argument: usize) -> Option<usize> {
         tracee.tid.cast_signed() == call.int(argument)
             && core::ptr::eq(tracee.tracer, call.task.host)
     };
-    call.turn.layout.tracees.iter().position(is_meant)
+    call.turn.tracees.iter().position(is_meant)
 }
 
 pub fn ptrace(call: &mut Call) -> Option<()> {
@@ -56,15 +56,11 @@ pub fn ptrace(call: &mut Call) -> Option<()> {
     });
     match (request, registers, tracee(call, 1)) {
         (ATTACH, Some(_), None) => {
-            call.turn.layout.tracees.push(Tracee {
-                tid,
-                tracer: call.task.host,
-                is_reported: false,
-            });
+            call.turn.tracees.push(Tracee { tid, tracer: call.task.host, is_reported: false });
             call.finish(0)
         }
         (DETACH, _, Some(tracee)) => {
-            call.turn.layout.tracees.remove(tracee);
+            call.turn.tracees.remove(tracee);
             call.finish(0)
         }
         (GET_REGISTERS, Some(registers), Some(_)) => {
@@ -95,7 +91,7 @@ fn shown(registers: &Registers) -> [[u8; 8]; 27] {
 }
 
 pub fn wait4(call: &mut Call) -> Option<()> {
-    match tracee(call, 0).map(|tracee| &mut call.turn.layout.tracees[tracee]) {
+    match tracee(call, 0).map(|tracee| &mut call.turn.tracees[tracee]) {
         Some(Tracee { tid, is_reported: is_reported @ false, .. }) => {
             *is_reported = true;
             let (tid, status) = (*tid, SIGSTOP << 8 | 0x7f);
@@ -109,8 +105,8 @@ pub fn wait4(call: &mut Call) -> Option<()> {
 #[cold]
 pub fn stay_stopped(task: &Task, turn: &mut Turn) {
     let is_stopped = |turn: &mut Turn| {
-        turn.layout.tracees.retain(|tracee| tracee.tracer.is_alive());
-        turn.layout.tracees.iter().any(|tracee| tracee.tid == task.thread.tid.get())
+        turn.tracees.retain(|tracee| tracee.tracer.is_alive());
+        turn.tracees.iter().any(|tracee| tracee.tid == task.thread.tid.get())
     };
     if is_stopped(turn) {
         space::switch(task, turn);

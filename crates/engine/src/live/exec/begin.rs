@@ -90,6 +90,9 @@ pub fn begin(
         layout: Layout::default(),
         last_mapped: None,
         cpuid: Default::default(),
+        tracees: Vec::new(),
+        last_handover: 0,
+        robust: Default::default(),
     };
     let mut turn = BATON.start(space, &task.host.seat);
     load::load(startup, task, &mut turn, &files, &path)?;

@@ -36,6 +36,10 @@ fn read_word(address: u64) -> Option<u32> {
 
 #[inline]
 pub fn futex(call: &mut Call) -> Option<()> {
+    // The kernel takes a read-only page of no file for an error, unless the futex is private.
+    if call.int(1).cast_unsigned() & FUTEX_PRIVATE_FLAG == 0 {
+        veil::unguard(call.args[0]..call.args[0].saturating_add(4));
+    }
     let command = call.int(1).cast_unsigned() & !(FUTEX_PRIVATE_FLAG | FUTEX_CLOCK_REALTIME);
     let lock = match command {
         FUTEX_LOCK_PI | FUTEX_LOCK_PI2 | FUTEX_TRYLOCK_PI | FUTEX_UNLOCK_PI => Some(call.args[0]),
@@ -44,7 +48,12 @@ pub fn futex(call: &mut Call) -> Option<()> {
     };
     match lock {
         Some(lock) if !is_shared(call.turn, lock) => inheritance::make(call, command),
-        _ => plain::make(call).map(drop),
+        _ => {
+            if plain::make(call)? > 0 && call.turn.tasks > 1 {
+                crate::live::schedule::after_wake(call.task, call.turn);
+            }
+            Some(())
+        }
     }
 }
 
