@@ -11,6 +11,7 @@ mod damage;
 mod databases;
 mod divergence;
 mod editor;
+mod emulator;
 mod footprint;
 mod interruptions;
 mod ordinary_user;
