@@ -20,7 +20,6 @@ int main(void) {
         started = done = false;
         pthread_t poller = start_thread(poll_the_time, NULL);
         while (!started) usleep(100);
-        time_t start = time(NULL);
         for (int i = 0; i < 5; i++) {
             usleep(100);
             pthread_mutex_lock(&lock);
@@ -28,6 +27,6 @@ int main(void) {
         }
         done = true;
         join_thread(poller);
-        printf("work %ld: %ld s\n", work, time(NULL) - start);
+        printf("got it, with %ld steps outside\n", work);
     }
 }
