@@ -9,7 +9,7 @@ use crate::classify::{Class, Trap, classify};
 use crate::divert::{self, Operand};
 use crate::emit::{Emitter, R11, RAX};
 use crate::{MAX_INSTRUCTION, PAGE, flags, operand, slots};
-use iced_x86::{Decoder, DecoderError, DecoderOptions, EncodingKind, Instruction};
+use iced_x86::{Code, Decoder, DecoderError, DecoderOptions, EncodingKind, Instruction};
 
 /// No block's code is longer than this.
 pub const MAX_CODE: usize = 16 << 10;
@@ -48,6 +48,7 @@ pub fn translate(request: &Request, block: &mut Block) -> Result<(), Incomplete>
         decoder: Decoder::with_ip(64, request.bytes, request.address, DecoderOptions::NONE),
         instruction: Instruction::default(),
         out: Emitter::new(request, block),
+        has_called_kernel: false,
         copies_left: match request.entry {
             Entry::Plain => TAIL_COPY,
             Entry::Tick => LOOP_COPY,
@@ -63,6 +64,8 @@ struct Translator<'a> {
     instruction: Instruction,
     out: Emitter<'a>,
     copies_left: usize,
+    /// Whether the block has made a system call, after which the CPU may predict no `ret`.
+    has_called_kernel: bool,
 }
 
 impl Translator<'_> {
@@ -218,14 +221,19 @@ impl Translator<'_> {
             }
             Class::IndirectJump | Class::IndirectCall | Class::Return => {
                 (site.scratch, site.borrows_rcx) = (Some(R11), true);
-                if indirect(out, class, instruction, bytes, is_joined) {
-                    self.await_return()
-                } else {
-                    Next::Nothing
+                let is_real = is_joined && !(class == Class::Return && self.has_called_kernel);
+                let has_called = indirect(out, class, instruction, bytes, is_real);
+                if !is_real
+                    || class == Class::IndirectJump
+                    || instruction.code() == Code::Retnq_imm16
+                {
+                    out.dispatch(is_joined);
                 }
+                if has_called { self.await_return() } else { Next::Nothing }
             }
             Class::Trap(trap) => {
                 out.jump(instruction.ip(), Target::Trap(trap, site.guest));
+                self.has_called_kernel |= trap == Trap::Syscall;
                 if trap == Trap::Invalid {
                     // It may be so because of the bytes after it.
                     self.depend_on(end - bytes.len() + MAX_INSTRUCTION);
@@ -261,17 +269,18 @@ fn direct(out: &mut Emitter, opcode: &[u8], instruction: &Instruction) {
     out.link(opcode, instruction.near_branch64(), Target::Enter(entry));
 }
 
-/// An indirect transfer. Says whether it has become a real call.
+/// An indirect transfer, but for the jump unless it is a real call or return. Says whether it is a
+/// real call.
 fn indirect(
     out: &mut Emitter,
     class: Class,
     instruction: &Instruction,
     bytes: &[u8],
-    is_joined: bool,
+    is_real: bool,
 ) -> bool {
     out.begin_transfer();
     match class {
-        Class::Return if is_joined && instruction.op_count() == 0 => {
+        Class::Return if is_real && instruction.op_count() == 0 => {
             out.dispatch_return();
             return false;
         }
@@ -285,14 +294,13 @@ fn indirect(
         _ => operand::load_target(out, instruction, bytes),
     }
     match class {
-        Class::IndirectCall if is_joined => {
+        Class::IndirectCall if is_real => {
             out.dispatch_call(instruction.next_ip());
             return true;
         }
         Class::IndirectCall => out.push(instruction.next_ip()),
         _ => {}
     }
-    out.dispatch(is_joined);
     false
 }
 

@@ -12,6 +12,19 @@ global_asm!(
     ".hidden backspin_copy, backspin_copy_access, backspin_copy_done",
     "backspin_copy:",
     "    mov rcx, rdx",
+    // A short copy is done before a string instruction would have begun. If a piece of it faults,
+    // that instruction finds out at which byte.
+    "    cmp rcx, 256",
+    "    ja backspin_copy_access",
+    "    jmp 3f",
+    "2:  movups xmm0, [rsi]",
+    "    movups [rdi], xmm0",
+    "    add rsi, 16",
+    "    add rdi, 16",
+    "    sub ecx, 16",
+    "3:  cmp ecx, 16",
+    "    jae 2b",
+    "    jrcxz backspin_copy_done",
     "backspin_copy_access:",
     "    rep movsb",
     "backspin_copy_done:",
@@ -28,8 +41,10 @@ unsafe extern "C" {
 
 /// Where to go on after a fault at `rip`, if that is the copy.
 pub(super) fn recovery(rip: u64) -> Option<u64> {
-    (rip == (&raw const backspin_copy_access) as u64)
-        .then_some((&raw const backspin_copy_done) as u64)
+    let (start, access) =
+        (backspin_copy as *const () as u64, (&raw const backspin_copy_access) as u64);
+    let recovery = if rip == access { (&raw const backspin_copy_done) as u64 } else { access };
+    (start..=access).contains(&rip).then_some(recovery)
 }
 
 /// Copies up to the first fault, and returns how much that was. One of the two addresses is the

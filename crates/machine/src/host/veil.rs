@@ -151,23 +151,26 @@ pub(crate) fn guest_address(address: u64) -> u64 {
 }
 
 /// All of `range`, cut where a mirror begins or ends.
-#[inline]
+#[inline(always)]
 pub fn pieces(mut range: Range<u64>) -> impl Iterator<Item = (Range<u64>, Option<Mirror>)> {
-    core::iter::from_fn(move || {
-        if range.is_empty() {
-            return None;
-        }
-        if !any_mirror() {
-            return Some((core::mem::take(&mut range), None));
-        }
-        let mirror = mirror_at(range.start);
-        let next = || VEILS.0.borrow().mirrors.range(range.clone()).next().map(|(&start, _)| start);
-        let end = mirror
-            .map(|mirror| mirror.end)
-            .or_else(next)
-            .map_or(range.end, |end| end.min(range.end));
-        Some((core::mem::replace(&mut range.start, end)..end, mirror))
-    })
+    core::iter::from_fn(
+        #[inline(always)]
+        move || {
+            if range.is_empty() {
+                return None;
+            }
+            let (end, mirror) = if any_mirror() { first_piece(&range) } else { (range.end, None) };
+            Some((core::mem::replace(&mut range.start, end)..end, mirror))
+        },
+    )
+}
+
+/// Where the first piece of `range` ends, and its mirror.
+fn first_piece(range: &Range<u64>) -> (u64, Option<Mirror>) {
+    let mirror = mirror_at(range.start);
+    let next = || VEILS.0.borrow().mirrors.range(range.clone()).next().map(|(&start, _)| start);
+    let end = mirror.map(|mirror| mirror.end).or_else(next);
+    (end.map_or(range.end, |end| end.min(range.end)), mirror)
 }
 
 /// The mirrored parts of `range`.

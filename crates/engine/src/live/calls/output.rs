@@ -72,7 +72,7 @@ fn has_room(fd: i32) -> bool {
 }
 
 /// Logs checks on the first `length` bytes of the `parts` that a call sent.
-#[inline]
+#[inline(always)]
 pub fn log_sent(log: &mut Log, parts: &[(u64, u64)], mut length: u64, to_stream: bool) {
     for &(address, size) in parts {
         log.sent(address, size.min(length), to_stream);
