@@ -288,11 +288,12 @@ impl Machine {
     fn rewind(&mut self, registers: &mut Registers, host: u64) {
         let located = self.cache.locate(host);
         registers[Rip] = located.guest;
-        if located.site.borrows_rcx {
-            registers[Rcx] = *self.cache.arena.slot(slots::RCX);
-        }
-        if let Some(scratch) = located.site.scratch {
-            registers.values[usize::from(scratch)] = *self.cache.arena.slot(slots::SCRATCH);
+        for (register, slot) in
+            [(located.site.scratch, slots::SCRATCH), (located.site.second, slots::RCX)]
+        {
+            if let Some(register) = register {
+                registers.values[usize::from(register)] = *self.cache.arena.slot(slot);
+            }
         }
     }
 

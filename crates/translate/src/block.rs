@@ -92,8 +92,8 @@ pub struct Request<'a> {
     pub literals: u64,
     /// Where indirect transfers go that have no landing, within 2 GB of the code.
     pub miss: u64,
-    /// Where the [`crate::return_stub`] is, likewise.
-    pub wrong_return: u64,
+    /// Where the [`crate::return_stubs`] are, likewise.
+    pub return_stubs: u64,
 }
 
 /// A translated block. It is reused, so that translating allocates nothing.
@@ -129,8 +129,8 @@ pub struct Site {
     /// If the host code faults, the instruction has changed nothing but this register, whose value
     /// is in [`crate::slots::SCRATCH`].
     pub scratch: Option<u8>,
-    /// Or but that and rcx, whose value is in [`crate::slots::RCX`].
-    pub borrows_rcx: bool,
+    /// And this one, whose value is in [`crate::slots::RCX`].
+    pub second: Option<u8>,
 }
 
 /// A jump out of straight-line code.

@@ -1,19 +1,31 @@
 //! The host instruction sequences that the translator adds. None changes the flags unless it says
 //! so, and none leaves on the guest's stack what the guest would not.
+//!
+//! A register's trips through a slot queue behind each other until the guest sets it. So calls
+//! borrow rax, and returns rsi and rdi, which are seldom in use there and are soon set.
 
-use crate::block::{Block, Entry, Link, Request, Target};
+use crate::block::{Block, Entry, Link, Request, Site, Target};
 use crate::slots;
+use alloc::vec::Vec;
 
 pub const RAX: u8 = 0;
 const RCX: u8 = 1;
+const RSI: u8 = 6;
+const RDI: u8 = 7;
 pub const R11: u8 = 11;
 
 /// Counted back from the end of a landing, where the displacement is of the jump that it takes if
 /// the transfer is not for it. Aiming that at another landing makes a chain.
 pub const LANDING_CHAIN: usize = 39;
 
-/// `mov [rsp - 8], r11`, which puts back the return address that `ret` has just passed.
-const MEND_STACK: [u8; 5] = [0x4c, 0x89, 0x5c, 0x24, 0xf8];
+/// `mov [rsp - 8], rsi; mov rdi, rcx`, which puts back the return address that `ret` has just passed,
+/// and frees rcx.
+const BEGIN_RETURN: [u8; 8] = [0x48, 0x89, 0x74, 0x24, 0xf8, 0x48, 0x89, 0xcf];
+/// `mov rcx, rdi`.
+const RESTORE_RCX: [u8; 3] = [0x48, 0x89, 0xf9];
+/// Where the parts of the [`return_stubs`] begin that a return landing leaves by.
+const WRONG_RETURN: u64 = BEGIN_RETURN.len() as u64;
+const EXPIRED_RETURN: u64 = 64;
 /// `movzx ecx, r11w; jmp [rcx * 8 + ...]`.
 const LOOK_UP: [u8; 7] = [0x41, 0x0f, 0xb7, 0xcb, 0xff, 0x24, 0xcd];
 
@@ -35,13 +47,26 @@ pub fn leave_stub() -> [u8; 7] {
     [0xff, 0x24, 0x25, a, b, c, d]
 }
 
-/// Code for a `ret` that no call expected, which goes on as any other indirect transfer.
-pub fn return_stub() -> [u8; 16] {
-    let mut code = [0; 16];
-    code[..5].copy_from_slice(&MEND_STACK);
-    code[5..12].copy_from_slice(&LOOK_UP);
-    code[12..].copy_from_slice(&slots::TABLE.to_le_bytes());
-    code
+/// Code for address `host`, where a `ret` goes that no call expected. It and the stubs that follow
+/// it carry on as any other indirect transfer would, up to `miss`.
+pub fn return_stubs(host: u64, miss: u64) -> Vec<u8> {
+    let mut block = Block::default();
+    let mut out = Emitter { block: &mut block, host, literals: 0, miss, return_stubs: host };
+    out.bytes(&BEGIN_RETURN);
+    for (start, through_table) in [(WRONG_RETURN, true), (EXPIRED_RETURN, false)] {
+        debug_assert!(out.here() <= host + start);
+        while out.here() < host + start {
+            out.bytes(&[0xcc]);
+        }
+        out.bytes(&RESTORE_RCX);
+        out.unspill(RDI, slots::RCX);
+        out.spill(RCX, slots::RCX);
+        out.unspill(RCX, slots::SCRATCH);
+        out.spill(R11, slots::SCRATCH);
+        out.bytes(&[0x49, 0x89, 0xf3, 0x48, 0x89, 0xce]); // mov r11, rsi; mov rsi, rcx
+        out.dispatch(through_table);
+    }
+    block.code
 }
 
 /// The 32-bit displacement from `from` to `to`, if there is one.
@@ -59,13 +84,13 @@ pub struct Emitter<'a> {
     host: u64,
     literals: u64,
     miss: u64,
-    wrong_return: u64,
+    return_stubs: u64,
 }
 
 impl<'a> Emitter<'a> {
     pub fn new(request: &Request, block: &'a mut Block) -> Self {
-        let Request { host, literals, miss, wrong_return, .. } = *request;
-        Self { block, host, literals, miss, wrong_return }
+        let Request { host, literals, miss, return_stubs, .. } = *request;
+        Self { block, host, literals, miss, return_stubs }
     }
 
     /// The host address of the next byte.
@@ -135,74 +160,91 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// The header for a direct transfer to `rip`. Returns where in it the entry is: `jrcxz` is
-    /// short, so the way out of a tick that keeps the flags comes first.
+    /// The header for a direct transfer to `rip`. Returns where in it the entry is: the way out of a
+    /// tick that keeps the flags comes first.
     pub fn header(&mut self, rip: u64, entry: Entry, flags_are_dead: bool) -> u8 {
         let (way_out, is_careful) = (self.here(), entry.ticks() && !flags_are_dead);
         if is_careful {
-            self.jump(rip, Target::Expired { rcx_spilled: true });
+            if entry.is_call() {
+                self.restore_flags_and_rax();
+            }
+            self.jump(rip, Target::Expired { rcx_spilled: !entry.is_call() });
         }
+        let offset = (self.here() - way_out).to_le_bytes()[0];
         if entry.is_call() {
             self.spill(RAX, slots::ADDRESS);
             self.keep_return(RAX);
             self.on_slot(&[0xff], 6, slots::ADDRESS); // push
-            self.unspill(RAX, slots::SCRATCH);
         }
-        if is_careful {
-            self.spill(RCX, slots::RCX);
-            self.count_in_rcx(rip, way_out);
-            self.unspill(RCX, slots::RCX);
+        match (entry.is_call(), is_careful) {
+            (true, true) => {
+                self.bytes(&[0x9f, 0x0f, 0x90, 0xc0]); // lahf; seto al
+                self.count(rip);
+                self.bytes(&[0x74, near(self.here() + 2, way_out).to_le_bytes()[0]]); // jz
+                self.restore_flags_and_rax();
+            }
+            (true, false) => self.unspill(RAX, slots::SCRATCH),
+            (false, true) => {
+                self.spill(RCX, slots::RCX);
+                self.count_in_rcx(rip, way_out);
+                self.unspill(RCX, slots::RCX);
+            }
+            (false, false) => {}
         }
         if entry.ticks() && flags_are_dead {
             self.count(rip);
             self.link(&[0x0f, 0x84], rip, Target::Expired { rcx_spilled: false });
         }
-        if is_careful { 5 } else { 0 }
+        offset
+    }
+
+    fn restore_flags_and_rax(&mut self) {
+        self.bytes(&[0x04, 0x7f, 0x9e]); // add al, 127; sahf
+        self.unspill(RAX, slots::SCRATCH);
     }
 
     /// The header by which indirect transfers reach `rip`. When its counter runs out it goes down
     /// the chain as if it were the wrong landing, and so reaches the machine as a miss.
     pub fn landing(&mut self, rip: u64) {
-        self.subtract_from_target(rip);
+        self.subtract(R11, rip);
         self.bytes(&[0xe3, 5]); // jrcxz over the jump
         let chain = self.here();
         self.relative(&[0xe9], self.miss);
         self.count_in_rcx(rip, chain);
-        self.unspill_both();
+        self.unspill(RCX, slots::RCX);
+        self.unspill(R11, slots::SCRATCH);
         debug_assert_eq!(self.here() - LANDING_CHAIN as u64, chain + 1);
     }
 
     /// What follows a real `call`, and is reached by a `ret` that is probably for `rip`.
     pub fn return_landing(&mut self, rip: u64, flags_are_dead: bool) {
-        self.bytes(&MEND_STACK);
+        self.bytes(&BEGIN_RETURN);
         // Wherever else the `ret` is for, the flags may be live.
-        self.subtract_from_target(rip);
+        self.subtract(RSI, rip);
         self.bytes(&[0xe3, if flags_are_dead { 5 } else { 10 }]); // jrcxz over the jumps
-        self.relative(&[0xe9], self.wrong_return);
+        self.relative(&[0xe9], self.return_stubs + WRONG_RETURN);
         if flags_are_dead {
             self.count(rip);
-            self.relative(&[0x0f, 0x84], self.miss);
+            self.relative(&[0x0f, 0x84], self.return_stubs + EXPIRED_RETURN);
         } else {
             let way_out = self.here();
-            self.relative(&[0xe9], self.miss);
+            self.relative(&[0xe9], self.return_stubs + EXPIRED_RETURN);
             self.count_in_rcx(rip, way_out);
         }
-        self.unspill_both();
+        self.bytes(&RESTORE_RCX);
+        self.unspill(RDI, slots::RCX);
+        self.unspill(RSI, slots::SCRATCH);
     }
 
-    fn subtract_from_target(&mut self, rip: u64) {
+    /// Sets rcx to `target` less `rip`.
+    fn subtract(&mut self, target: u8, rip: u64) {
         if let Some(negated) = displacement(rip, 0) {
-            self.bytes(&[0x49, 0x8d, 0x8b]); // lea rcx, [r11 - rip]
+            self.bytes(&[0x48 | target >> 3, 0x8d, 0x88 | target & 7]); // lea rcx, [target - rip]
             self.bytes(&negated.to_le_bytes());
         } else {
             self.constant(RCX, rip.wrapping_neg());
-            self.bytes(&[0x4a, 0x8d, 0x0c, 0x19]); // lea rcx, [rcx + r11]
+            self.bytes(&[0x48 | (target >> 3) << 1, 0x8d, 0x0c, (target & 7) << 3 | 1]); // lea rcx, [rcx + target]
         }
-    }
-
-    fn unspill_both(&mut self) {
-        self.unspill(RCX, slots::RCX);
-        self.unspill(R11, slots::SCRATCH);
     }
 
     /// Clobbers the status flags.
@@ -218,13 +260,19 @@ impl<'a> Emitter<'a> {
         self.bytes(&[0xe3, near(self.here() + 2, expired).to_le_bytes()[0]]); // jrcxz
     }
 
-    /// Begins an indirect transfer.
-    pub fn begin_transfer(&mut self) {
+    /// Begins an indirect transfer, which borrows one register for its `target` and a `second`.
+    fn begin_transfer(&mut self, site: &mut Site, target: u8, second: u8) {
+        (site.scratch, site.second) = (Some(target), Some(second));
         let here = self.here().to_le_bytes();
         self.on_slot(&[0xc7], 0, slots::TRANSFER);
         self.bytes(&here[..4]);
-        self.spill(RCX, slots::RCX);
-        self.spill(R11, slots::SCRATCH);
+        self.spill(second, slots::RCX);
+        self.spill(target, slots::SCRATCH);
+    }
+
+    /// Begins one whose target will be in r11.
+    pub fn begin_dispatch(&mut self, site: &mut Site) {
+        self.begin_transfer(site, R11, RCX);
     }
 
     /// Goes to the guest address in r11. Each site has its own jump, so that the CPU predicts each
@@ -249,10 +297,11 @@ impl<'a> Emitter<'a> {
     }
 
     /// A real `ret`, which the CPU predicts, to where the call that pushed here said.
-    pub fn dispatch_return(&mut self) {
-        self.bytes(&[0x4c, 0x8b, 0x1c, 0x24]); // mov r11, [rsp]
-        self.on_return_entry(&[0x48, 0x8b, 0x89], RCX); // mov rcx, [entry]
-        self.bytes(&[0x48, 0x89, 0x0c, 0x24, 0xc3]); // mov [rsp], rcx; ret
+    pub fn real_return(&mut self, site: &mut Site) {
+        self.begin_transfer(site, RSI, RDI);
+        self.bytes(&[0x48, 0x8b, 0x34, 0x24]); // mov rsi, [rsp]
+        self.on_return_entry(&[0x48, 0x8b, 0xbf], RDI); // mov rdi, [entry]
+        self.bytes(&[0x48, 0x89, 0x3c, 0x24, 0xc3]); // mov [rsp], rdi; ret
     }
 
     /// Moves the host address that a `call` has pushed to the table of returns.

@@ -24,7 +24,7 @@ mod translator;
 pub use block::{Block, Entry, Link, Mode, Request, Site, Starts, Target};
 pub use classify::{Opaque, StateAccess, Trap};
 pub use divert::{Access, Operand};
-pub use emit::{LANDING_CHAIN, STUB_SIZE, exit_stub, leave_stub, return_stub};
+pub use emit::{LANDING_CHAIN, STUB_SIZE, exit_stub, leave_stub, return_stubs};
 pub use inspect::{Bulk, bulk, is_atomic, is_repeated, is_return, memory_address, stack_change};
 pub use translator::{Incomplete, MAX_CODE, translate};
 

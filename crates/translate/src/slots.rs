@@ -13,9 +13,9 @@ pub const END: u32 = START + (2 << 20);
 pub const COUNTER_COUNT: usize = 16;
 /// The counters: 32 bits each of ticks left before the machine is called. None is 0 while code runs.
 pub const COUNTERS: u32 = START + 0x800;
-/// The guest's rcx, while a tick or an indirect transfer uses the register.
+/// The guest's rcx, while a tick or an indirect transfer uses the register; or its rdi, in a `ret`.
 pub const RCX: u32 = COUNTERS + 64;
-/// The guest's r11 during an indirect transfer, or the register that reaches a far operand.
+/// The register that holds the target of a transfer, or that reaches an operand.
 pub const SCRATCH: u32 = RCX + 8;
 /// The low 32 bits of an address in the code of the latest indirect transfer.
 pub const TRANSFER: u32 = RCX + 16;

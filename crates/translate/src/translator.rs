@@ -7,9 +7,9 @@
 use crate::block::{Block, Entry, Mode, Request, Site, Target};
 use crate::classify::{Class, Trap, classify};
 use crate::divert::{self, Operand};
-use crate::emit::{Emitter, R11, RAX};
+use crate::emit::{Emitter, RAX};
 use crate::{MAX_INSTRUCTION, PAGE, flags, operand, slots};
-use iced_x86::{Code, Decoder, DecoderError, DecoderOptions, EncodingKind, Instruction};
+use iced_x86::{Decoder, DecoderError, DecoderOptions, EncodingKind, Instruction};
 
 /// No block's code is longer than this.
 pub const MAX_CODE: usize = 16 << 10;
@@ -205,8 +205,6 @@ impl Translator<'_> {
                 Next::Nothing
             }
             Class::Call if is_joined => {
-                // A register's trips through its slot queue behind each other until the guest sets
-                // it, and most functions set this one.
                 site.scratch = Some(RAX);
                 out.spill(RAX, slots::SCRATCH);
                 out.constant(RAX, instruction.next_ip());
@@ -219,17 +217,34 @@ impl Translator<'_> {
                 direct(out, &[0xe9], instruction);
                 Next::Nothing
             }
-            Class::IndirectJump | Class::IndirectCall | Class::Return => {
-                (site.scratch, site.borrows_rcx) = (Some(R11), true);
-                let is_real = is_joined && !(class == Class::Return && self.has_called_kernel);
-                let has_called = indirect(out, class, instruction, bytes, is_real);
-                if !is_real
-                    || class == Class::IndirectJump
-                    || instruction.code() == Code::Retnq_imm16
-                {
-                    out.dispatch(is_joined);
+            Class::Return
+                if is_joined && instruction.op_count() == 0 && !self.has_called_kernel =>
+            {
+                out.real_return(site);
+                Next::Nothing
+            }
+            Class::Return => {
+                out.begin_dispatch(site);
+                out.bytes(&[0x41, 0x5b]); // pop r11
+                if instruction.op_count() == 1 {
+                    out.bytes(&[0x48, 0x8d, 0xa4, 0x24]); // lea rsp, [rsp + count]
+                    out.bytes(&u32::from(instruction.immediate16()).to_le_bytes());
                 }
-                if has_called { self.await_return() } else { Next::Nothing }
+                out.dispatch(is_joined);
+                Next::Nothing
+            }
+            Class::IndirectJump | Class::IndirectCall => {
+                out.begin_dispatch(site);
+                operand::load_target(out, instruction, bytes);
+                if class == Class::IndirectCall && is_joined {
+                    out.dispatch_call(instruction.next_ip());
+                    return self.await_return();
+                }
+                if class == Class::IndirectCall {
+                    out.push(instruction.next_ip());
+                }
+                out.dispatch(is_joined);
+                Next::Nothing
             }
             Class::Trap(trap) => {
                 out.jump(instruction.ip(), Target::Trap(trap, site.guest));
@@ -267,41 +282,6 @@ fn goes_back(instruction: &Instruction) -> bool {
 fn direct(out: &mut Emitter, opcode: &[u8], instruction: &Instruction) {
     let entry = if goes_back(instruction) { Entry::Tick } else { Entry::Plain };
     out.link(opcode, instruction.near_branch64(), Target::Enter(entry));
-}
-
-/// An indirect transfer, but for the jump unless it is a real call or return. Says whether it is a
-/// real call.
-fn indirect(
-    out: &mut Emitter,
-    class: Class,
-    instruction: &Instruction,
-    bytes: &[u8],
-    is_real: bool,
-) -> bool {
-    out.begin_transfer();
-    match class {
-        Class::Return if is_real && instruction.op_count() == 0 => {
-            out.dispatch_return();
-            return false;
-        }
-        Class::Return => {
-            out.bytes(&[0x41, 0x5b]); // pop r11
-            if instruction.op_count() == 1 {
-                out.bytes(&[0x48, 0x8d, 0xa4, 0x24]); // lea rsp, [rsp + count]
-                out.bytes(&u32::from(instruction.immediate16()).to_le_bytes());
-            }
-        }
-        _ => operand::load_target(out, instruction, bytes),
-    }
-    match class {
-        Class::IndirectCall if is_real => {
-            out.dispatch_call(instruction.next_ip());
-            return true;
-        }
-        Class::IndirectCall => out.push(instruction.next_ip()),
-        _ => {}
-    }
-    false
 }
 
 fn short(length: u64) -> u8 {

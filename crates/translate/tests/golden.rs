@@ -33,7 +33,7 @@ fn block(address: u64, bytes: &[u8], entry: Entry, mode: Mode) -> Result<Block, 
         host: HOST,
         literals: LITERALS,
         miss: MISS,
-        wrong_return: MISS + 32,
+        return_stubs: MISS + 32,
     };
     let mut block = Block::default();
     translate(&request, &mut block).map(|()| block)
@@ -79,7 +79,8 @@ fn host_text(instruction: &Instruction, links: &[Link]) -> String {
         (slots::RSP.into(), "RSP"),
         (slots::RETURNS.into(), "RETURNS"),
         (MISS, "MISS"),
-        (MISS + 32, "WRONG_RETURN"),
+        (MISS + 40, "WRONG_RETURN"),
+        (MISS + 96, "EXPIRED_RETURN"),
     ];
     names.iter().fold(text, |text, (address, name)| text.replace(&format!("{address:#x}"), name))
 }

@@ -27,12 +27,12 @@ use translate::{
 };
 
 const CODE: Range<u64> = CACHE.start..CACHE.start + (128 << 20);
-const STUBS: Range<u64> = CODE.end + 64..CODE.end + (96 << 20);
+const STUBS: Range<u64> = CODE.end + 256..CODE.end + (96 << 20);
 const LITERALS: Range<u64> = STUBS.end..CACHE.end;
 /// The stub of indirect transfers that found no landing.
 const MISS: u64 = CODE.end;
 const LEAVE: u64 = MISS + STUB_SIZE as u64;
-const WRONG_RETURN: u64 = LEAVE + STUB_SIZE as u64;
+const RETURN_STUBS: u64 = LEAVE + STUB_SIZE as u64;
 
 /// How many addresses at which threads resumed are remembered.
 const RECENT: usize = 512;
@@ -102,7 +102,7 @@ impl Cache {
         gate::prepare(&mut arena);
         arena.write(MISS, &translate::exit_stub(gate::MISS, MISS, LEAVE));
         arena.write(LEAVE, &translate::leave_stub());
-        arena.write(WRONG_RETURN, &translate::return_stub());
+        arena.write(RETURN_STUBS, &translate::return_stubs(RETURN_STUBS, MISS));
         let mut cache = Self {
             arena,
             wide_vectors: false,
@@ -137,7 +137,7 @@ impl Cache {
 
     /// No `ret` may go back to code that is gone.
     fn forget_returns(&mut self) {
-        self.arena.returns().fill(WRONG_RETURN);
+        self.arena.returns().fill(RETURN_STUBS);
     }
 
     /// Moves what running code reads to huge pages, which takes a millisecond or so.
@@ -275,7 +275,7 @@ impl Cache {
             host,
             literals,
             miss: MISS,
-            wrong_return: WRONG_RETURN,
+            return_stubs: RETURN_STUBS,
         };
         translate::translate(&request, &mut self.block).ok().map(|()| host)
     }
