@@ -288,12 +288,11 @@ impl Machine {
     fn rewind(&mut self, registers: &mut Registers, host: u64) {
         let located = self.cache.locate(host);
         registers[Rip] = located.guest;
-        for (register, slot) in
-            [(located.site.scratch, slots::SCRATCH), (located.site.second, slots::RCX)]
-        {
-            if let Some(register) = register {
-                registers.values[usize::from(register)] = *self.cache.arena.slot(slot);
-            }
+        if located.site.borrows_rcx {
+            registers[Rcx] = *self.cache.arena.slot(slots::RCX);
+        }
+        if let Some(scratch) = located.site.scratch {
+            registers.values[usize::from(scratch)] = *self.cache.arena.slot(slots::SCRATCH);
         }
     }
 
@@ -301,6 +300,7 @@ impl Machine {
     #[cold]
     fn recover(&mut self, registers: &mut Registers) -> Raw {
         let (host, mut fault) = gate::fault(&mut self.cache.arena);
+        let host = if Cache::is_shared(host) { self.last_transfer() } else { host };
         self.rewind(registers, host);
         let address = fault.info.address();
         if fault.info.signal() == SIGSEGV && fault.info.code().cast_unsigned() == SEGV_ACCERR {

@@ -129,8 +129,8 @@ pub struct Site {
     /// If the host code faults, the instruction has changed nothing but this register, whose value
     /// is in [`crate::slots::SCRATCH`].
     pub scratch: Option<u8>,
-    /// And this one, whose value is in [`crate::slots::RCX`].
-    pub second: Option<u8>,
+    /// Or but that and rcx, whose value is in [`crate::slots::RCX`].
+    pub borrows_rcx: bool,
 }
 
 /// A jump out of straight-line code.

@@ -12,6 +12,7 @@
 extern crate alloc;
 
 mod block;
+mod calls;
 mod classify;
 mod divert;
 mod emit;
@@ -22,9 +23,10 @@ pub mod slots;
 mod translator;
 
 pub use block::{Block, Entry, Link, Mode, Request, Site, Starts, Target};
+pub use calls::{NO_RETURN, return_stubs};
 pub use classify::{Opaque, StateAccess, Trap};
 pub use divert::{Access, Operand};
-pub use emit::{LANDING_CHAIN, STUB_SIZE, exit_stub, leave_stub, return_stubs};
+pub use emit::{LANDING_CHAIN, STUB_SIZE, exit_stub, leave_stub};
 pub use inspect::{Bulk, bulk, is_atomic, is_repeated, is_return, memory_address, stack_change};
 pub use translator::{Incomplete, MAX_CODE, translate};
 

@@ -7,8 +7,8 @@
 use crate::block::{Block, Entry, Mode, Request, Site, Target};
 use crate::classify::{Class, Trap, classify};
 use crate::divert::{self, Operand};
-use crate::emit::{Emitter, RAX};
-use crate::{MAX_INSTRUCTION, PAGE, flags, operand, slots};
+use crate::emit::Emitter;
+use crate::{MAX_INSTRUCTION, PAGE, calls, flags, operand};
 use iced_x86::{Decoder, DecoderError, DecoderOptions, EncodingKind, Instruction};
 
 /// No block's code is longer than this.
@@ -139,21 +139,13 @@ impl Translator<'_> {
             self.out.landing(rip);
             return 0;
         }
-        let flags_are_dead = entry.ticks() && self.flags_are_dead(0);
-        self.out.header(rip, entry, flags_are_dead)
-    }
-
-    /// Whether a tick may clobber the flags before the instruction at `offset`.
-    fn flags_are_dead(&mut self, offset: usize) -> bool {
-        let looked_at = flags::dead_within(&self.request.bytes[offset..]);
-        looked_at.inspect(|&length| self.depend_on(offset + length)).is_some()
-    }
-
-    /// Ends a real call.
-    fn await_return(&mut self) -> Next {
-        let flags_are_dead = self.flags_are_dead(self.decoder.position());
-        self.out.return_landing(self.instruction.next_ip(), flags_are_dead);
-        Next::Return
+        let looked_at = entry.ticks().then(|| flags::dead_within(self.request.bytes)).flatten();
+        self.depend_on(looked_at.unwrap_or(0));
+        if entry.is_call() {
+            calls::header(&mut self.out, rip, entry.ticks(), looked_at.is_some())
+        } else {
+            self.out.tick(rip, looked_at.is_some())
+        }
     }
 
     #[inline]
@@ -205,12 +197,15 @@ impl Translator<'_> {
                 Next::Nothing
             }
             Class::Call if is_joined => {
-                site.scratch = Some(RAX);
-                out.spill(RAX, slots::SCRATCH);
-                out.constant(RAX, instruction.next_ip());
                 let entry = if goes_back(instruction) { Entry::TickCall } else { Entry::Call };
-                out.link(&[0xe8], instruction.near_branch64(), Target::Enter(entry));
-                self.await_return()
+                calls::direct_call(
+                    out,
+                    site,
+                    instruction.near_branch64(),
+                    entry,
+                    instruction.next_ip(),
+                );
+                Next::Return
             }
             Class::Call => {
                 out.push(instruction.next_ip());
@@ -220,7 +215,7 @@ impl Translator<'_> {
             Class::Return
                 if is_joined && instruction.op_count() == 0 && !self.has_called_kernel =>
             {
-                out.real_return(site);
+                calls::real_return(out, site, instruction.ip());
                 Next::Nothing
             }
             Class::Return => {
@@ -237,8 +232,8 @@ impl Translator<'_> {
                 out.begin_dispatch(site);
                 operand::load_target(out, instruction, bytes);
                 if class == Class::IndirectCall && is_joined {
-                    out.dispatch_call(instruction.next_ip());
-                    return self.await_return();
+                    calls::indirect_call(out, instruction.next_ip());
+                    return Next::Return;
                 }
                 if class == Class::IndirectCall {
                     out.push(instruction.next_ip());

@@ -33,7 +33,7 @@ fn block(address: u64, bytes: &[u8], entry: Entry, mode: Mode) -> Result<Block, 
         host: HOST,
         literals: LITERALS,
         miss: MISS,
-        return_stubs: MISS + 32,
+        return_stubs: MISS + 128,
     };
     let mut block = Block::default();
     translate(&request, &mut block).map(|()| block)
@@ -79,8 +79,6 @@ fn host_text(instruction: &Instruction, links: &[Link]) -> String {
         (slots::RSP.into(), "RSP"),
         (slots::RETURNS.into(), "RETURNS"),
         (MISS, "MISS"),
-        (MISS + 40, "WRONG_RETURN"),
-        (MISS + 96, "EXPIRED_RETURN"),
     ];
     names.iter().fold(text, |text, (address, name)| text.replace(&format!("{address:#x}"), name))
 }
@@ -312,4 +310,12 @@ fn a_called_block_swaps_the_return_address() {
 fn a_diverted_operand_goes_through_the_machines_routines() {
     let blocks = ["488b44f710", "c5fe7f4e20", "41830500010000 07", "f0480fc137", "480fa307"];
     golden!(traces(DIVERTED, &blocks));
+}
+
+#[test]
+fn the_stubs_of_returns_check_tick_and_return() {
+    let code = backspin_translate::return_stubs(HOST, MISS);
+    let instructions = Decoder::with_ip(64, &code, HOST, DecoderOptions::NONE).into_iter();
+    let first = instructions.take_while(|instruction| instruction.code() != iced_x86::Code::Int3);
+    golden!(first.map(|instruction| host_text(&instruction, &[]) + "\n").collect::<String>());
 }

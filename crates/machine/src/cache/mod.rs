@@ -27,12 +27,12 @@ use translate::{
 };
 
 const CODE: Range<u64> = CACHE.start..CACHE.start + (128 << 20);
-const STUBS: Range<u64> = CODE.end + 256..CODE.end + (96 << 20);
+const STUBS: Range<u64> = CODE.end + 2048..CODE.end + (96 << 20);
 const LITERALS: Range<u64> = STUBS.end..CACHE.end;
 /// The stub of indirect transfers that found no landing.
 const MISS: u64 = CODE.end;
 const LEAVE: u64 = MISS + STUB_SIZE as u64;
-const RETURN_STUBS: u64 = LEAVE + STUB_SIZE as u64;
+const RETURN_STUBS: u64 = MISS + 128;
 
 /// How many addresses at which threads resumed are remembered.
 const RECENT: usize = 512;
@@ -137,7 +137,7 @@ impl Cache {
 
     /// No `ret` may go back to code that is gone.
     fn forget_returns(&mut self) {
-        self.arena.returns().fill(RETURN_STUBS);
+        self.arena.returns().fill(RETURN_STUBS + translate::NO_RETURN);
     }
 
     /// Moves what running code reads to huge pages, which takes a millisecond or so.
@@ -149,6 +149,11 @@ impl Cache {
 
     pub fn exit(&self, stub: u32) -> Exit {
         self.exits[stub as usize]
+    }
+
+    /// Whether `host` is in code that many instructions share.
+    pub fn is_shared(host: u64) -> bool {
+        host >= CODE.end
     }
 
     /// The instruction whose code holds `host`.

@@ -1,0 +1,161 @@
+//! Calls and returns as real ones, so that the CPU predicts each return.
+//!
+//! A `call` pushes a host address. The callee's header moves that to the table of returns, by its
+//! place on the stack, and puts the guest's address there instead. A `ret` finds it again, checks
+//! that the call was for the address now on the stack, and ticks. Most of that is in a few stubs
+//! that all share, since the size of hot code counts for more than a jump.
+//!
+//! A register's trips through a slot queue behind each other until the guest sets it. So these
+//! borrow registers that are seldom in use at a call or a return, and are soon set.
+
+use crate::block::{Block, Entry, Site, Target};
+use crate::emit::{Emitter, R11, RCX, near};
+use crate::slots;
+use alloc::vec::Vec;
+
+const RAX: u8 = 0;
+const RSI: u8 = 6;
+const RDI: u8 = 7;
+const R8: u8 = 8;
+
+/// `lahf; seto al`, and `add al, 127; sahf`.
+const SAVE_FLAGS: [u8; 4] = [0x9f, 0x0f, 0x90, 0xc0];
+const RESTORE_FLAGS: [u8; 3] = [0x04, 0x7f, 0x9e];
+/// `mov [rsp], rsi`.
+const PUT_BACK: [u8; 4] = [0x48, 0x89, 0x34, 0x24];
+
+/// How far before a host return address the guest's is, as the constant of a `mov`.
+const GUEST_ADDRESS: u8 = 13;
+/// Each stub has a counter of its own.
+const STUBS: u32 = 8;
+const STUB_SIZE: u64 = 128;
+/// Where in the [`return_stubs`] an entry of the table points that no call has set.
+pub const NO_RETURN: u64 = STUBS as u64 * STUB_SIZE + GUEST_ADDRESS as u64;
+
+/// The code that every real `ret` goes to, for address `host`. It faults only as the `ret` would, or
+/// if the stack is read-only, and has then borrowed rsi.
+pub fn return_stubs(host: u64, miss: u64) -> Vec<u8> {
+    let mut block = Block::default();
+    let out = &mut Emitter::bare(&mut block, host, miss);
+    let pad = |out: &mut Emitter, to: u64| {
+        debug_assert!(out.here() <= to);
+        (out.here()..to).for_each(|_| out.bytes(&[0xcc]));
+    };
+    let (wrong, expired) = (host + NO_RETURN, host + NO_RETURN + STUB_SIZE);
+    let restore = |out: &mut Emitter| {
+        out.bytes(&RESTORE_FLAGS);
+        out.bytes(&[0x4c, 0x89, 0xc0]); // mov rax, r8
+        out.unspill(R8, slots::ADDRESS);
+        out.unspill(RDI, slots::RCX);
+    };
+    for stub in 0..STUBS {
+        out.spill(RSI, slots::SCRATCH);
+        out.bytes(&[0x48, 0x8b, 0x34, 0x24]); // mov rsi, [rsp]
+        out.bytes(&PUT_BACK);
+        out.spill(RDI, slots::RCX);
+        out.spill(R8, slots::ADDRESS);
+        out.bytes(&[0x49, 0x89, 0xc0]); // mov r8, rax
+        out.bytes(&SAVE_FLAGS);
+        out.bytes(&[0x89, 0xe7, 0x81, 0xe7]); // mov edi, esp; and edi, mask
+        out.bytes(&(slots::RETURN_ENTRIES - 1).to_le_bytes());
+        out.bytes(&[0x48, 0x8b, 0x3c, 0xfd]); // mov rdi, [table + rdi * 8]
+        out.bytes(&slots::RETURNS.to_le_bytes());
+        out.bytes(&[0x48, 0x3b, 0x77, GUEST_ADDRESS.wrapping_neg()]); // cmp rsi, [rdi - 13]
+        out.relative(&[0x0f, 0x85], wrong);
+        out.count(slots::COUNTERS + 8 * stub);
+        out.relative(&[0x0f, 0x84], expired);
+        out.bytes(&[0x48, 0x89, 0x3c, 0x24]); // mov [rsp], rdi
+        restore(out);
+        out.bytes(&[0xc3]);
+        pad(out, host + u64::from(stub + 1) * STUB_SIZE);
+    }
+    // No guest returns to an address of ours.
+    out.bytes(&host.to_le_bytes());
+    // Both ways out go on as any other indirect transfer.
+    for (start, through_table) in [(wrong, true), (expired, false)] {
+        pad(out, start);
+        restore(out);
+        out.bytes(&[0x48, 0x8d, 0x64, 0x24, 8]); // lea rsp, [rsp + 8]
+        out.spill(RCX, slots::RCX);
+        out.unspill(RCX, slots::SCRATCH);
+        out.spill(R11, slots::SCRATCH);
+        out.bytes(&[0x49, 0x89, 0xf3, 0x48, 0x89, 0xce]); // mov r11, rsi; mov rsi, rcx
+        out.dispatch(through_table);
+    }
+    block.code
+}
+
+/// The `ret` at `rip`.
+pub fn real_return(out: &mut Emitter, site: &mut Site, rip: u64) {
+    site.scratch = Some(RSI);
+    out.mark_transfer();
+    let stub = slots::counter(rip) / 4 % STUBS;
+    out.relative(&[0xe9], out.return_stubs + u64::from(stub) * STUB_SIZE);
+}
+
+/// A direct call of `target` by `entry`, that returns to `next`.
+pub fn direct_call(out: &mut Emitter, site: &mut Site, target: u64, entry: Entry, next: u64) {
+    site.scratch = Some(RAX);
+    out.spill(RAX, slots::SCRATCH);
+    name_return(out, RAX, next);
+    out.link(&[0xe8], target, Target::Enter(entry));
+    await_return(out);
+}
+
+/// A call of the address in r11, that returns to `next`.
+pub fn indirect_call(out: &mut Emitter, next: u64) {
+    name_return(out, RCX, next);
+    out.bytes(&[0xe8, 2, 0, 0, 0, 0xeb, 0]); // call over a jump to what follows the call
+    let start = out.block.code.len();
+    swap_return(out, RCX);
+    out.dispatch(true);
+    out.block.code[start - 1] = (out.block.code.len() - start).to_le_bytes()[0];
+    await_return(out);
+}
+
+/// The header by which direct calls reach `rip`. Returns where in it the entry is: the way out of a
+/// tick that keeps the flags comes first.
+pub fn header(out: &mut Emitter, rip: u64, ticks: bool, flags_are_dead: bool) -> u8 {
+    let (way_out, is_careful) = (out.here(), ticks && !flags_are_dead);
+    if is_careful {
+        out.bytes(&RESTORE_FLAGS);
+        out.unspill(RAX, slots::SCRATCH);
+        out.jump(rip, Target::Expired { rcx_spilled: false });
+    }
+    let entry = (out.here() - way_out).to_le_bytes()[0];
+    swap_return(out, RAX);
+    if is_careful {
+        out.bytes(&SAVE_FLAGS);
+        out.count(slots::counter(rip));
+        out.bytes(&[0x74, near(out.here() + 2, way_out).to_le_bytes()[0]]); // jz
+        out.bytes(&RESTORE_FLAGS);
+    }
+    out.unspill(RAX, slots::SCRATCH);
+    if ticks && flags_are_dead {
+        out.tick(rip, true);
+    }
+    entry
+}
+
+/// Always in its long form, and just before the `call`.
+fn name_return(out: &mut Emitter, register: u8, next: u64) {
+    out.bytes(&[0x48, 0xb8 | register]);
+    out.bytes(&next.to_le_bytes());
+}
+
+/// Moves the host's return address to the table, and pushes the guest's, which is in `register`.
+fn swap_return(out: &mut Emitter, register: u8) {
+    out.spill(register, slots::ADDRESS);
+    out.bytes(&[0x89, 0xe0 | register]); // mov register, esp
+    out.bytes(&[0x8d, register << 3 | 4, 0xc5 | register << 3, 0, 0, 0, 0]); // lea, times 8
+    out.bytes(&[0x0f, 0xb7, 0xc0 | register << 3 | register]); // movzx, from 16 bits
+    out.bytes(&[0x8f, 0x80 | register]); // pop [table + register]
+    out.bytes(&slots::RETURNS.to_le_bytes());
+    out.on_slot(&[0xff], 6, slots::ADDRESS); // push
+}
+
+/// Puts back the return address that `ret` has just passed.
+fn await_return(out: &mut Emitter) {
+    out.bytes(&[0x48, 0x89, 0x74, 0x24, 0xf8]); // mov [rsp - 8], rsi
+    out.unspill(RSI, slots::SCRATCH);
+}
