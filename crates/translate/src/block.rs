@@ -82,6 +82,9 @@ pub struct Request<'a> {
     pub entry: Entry,
     /// How far it goes.
     pub mode: Mode,
+    /// Whether a trace's calls and returns are real ones. Otherwise a call pushes and jumps, and a
+    /// return is like any other indirect transfer.
+    pub paired: bool,
     /// What exists already in this page, so that little of it is translated again.
     pub translated: &'a Starts,
     /// The instructions of this page that have reached shared memory.

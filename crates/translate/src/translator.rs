@@ -155,6 +155,7 @@ impl Translator<'_> {
         let bytes = &self.request.bytes[end - instruction.len()..end];
         let out = &mut self.out;
         let is_joined = matches!(self.request.mode, Mode::Trace(_));
+        let is_paired = is_joined && self.request.paired;
         let class = match classify(instruction) {
             Class::Trap(_) if self.request.mode == Mode::Native => Class::Plain,
             class => class,
@@ -196,7 +197,7 @@ impl Translator<'_> {
                 direct(out, &[0xe9], instruction);
                 Next::Nothing
             }
-            Class::Call if is_joined => {
+            Class::Call if is_paired => {
                 let entry = if goes_back(instruction) { Entry::TickCall } else { Entry::Call };
                 calls::direct_call(
                     out,
@@ -213,7 +214,7 @@ impl Translator<'_> {
                 Next::Nothing
             }
             Class::Return
-                if is_joined && instruction.op_count() == 0 && !self.has_called_kernel =>
+                if is_paired && instruction.op_count() == 0 && !self.has_called_kernel =>
             {
                 calls::real_return(out, site, instruction.ip());
                 Next::Nothing
@@ -231,7 +232,7 @@ impl Translator<'_> {
             Class::IndirectJump | Class::IndirectCall => {
                 out.begin_dispatch(site);
                 operand::load_target(out, instruction, bytes);
-                if class == Class::IndirectCall && is_joined {
+                if class == Class::IndirectCall && is_paired {
                     calls::indirect_call(out, instruction.next_ip());
                     return Next::Return;
                 }

@@ -34,6 +34,9 @@ const MISS: u64 = CODE.end;
 const LEAVE: u64 = MISS + STUB_SIZE as u64;
 const RETURN_STUBS: u64 = MISS + 128;
 
+/// So much code has few enough returns for the CPU to predict each as a jump.
+const SMALL: u64 = 1 << 20;
+
 /// How many addresses at which threads resumed are remembered.
 const RECENT: usize = 512;
 const NOT_RECENT: (u64, u64) = (0, 0);
@@ -45,12 +48,14 @@ pub struct Limits {
     pub code: u64,
     /// The most instructions in a block.
     pub block: usize,
+    /// Whether calls and returns begin as real ones.
+    pub paired: bool,
 }
 
 impl Default for Limits {
     /// With its stubs and tables, a full cache stays under 100 MB.
     fn default() -> Self {
-        Self { code: 40 << 20, block: 256 }
+        Self { code: 40 << 20, block: 256, paired: true }
     }
 }
 
@@ -78,6 +83,8 @@ pub struct Cache {
     /// Whether any AVX-512 instruction was ever translated.
     pub wide_vectors: bool,
     limits: Limits,
+    /// Whether it has held much code.
+    was_large: bool,
     code: u64,
     literals: u64,
     exits: Vec<Exit>,
@@ -107,6 +114,7 @@ impl Cache {
             arena,
             wide_vectors: false,
             limits,
+            was_large: false,
             code: CODE.start,
             literals: LITERALS.start,
             exits: Vec::new(),
@@ -140,8 +148,17 @@ impl Cache {
         self.arena.returns().fill(RETURN_STUBS + translate::NO_RETURN);
     }
 
-    /// Moves what running code reads to huge pages, which takes a millisecond or so.
+    /// Suits the cache to a program that runs for long, and moves it to huge pages.
+    ///
+    /// Real returns take more instructions than jumps through the table, and win only where the CPU
+    /// can't keep track of all those jumps.
     pub fn consolidate(&mut self) {
+        let size = self.code - CODE.start;
+        self.was_large |= size > if self.limits.paired { SMALL } else { 2 * SMALL };
+        if self.limits.paired != self.was_large {
+            self.limits.paired = self.was_large;
+            return self.clear();
+        }
         for range in [LOW, CODE.start..self.code, LITERALS.start..self.literals] {
             self.arena.collapse(range);
         }
@@ -275,6 +292,7 @@ impl Cache {
             bytes,
             entry,
             mode,
+            paired: self.limits.paired,
             translated,
             diverted,
             host,

@@ -112,8 +112,10 @@ fn the_clock_is_the_same_under_any_limits() {
     for_programs(7, |reference, program, random| {
         for code in [0, 300, 4000, Limits::default().code] {
             for block in [1, 2, 3, 7, Limits::default().block] {
-                reference.check_sliced(program, limits(code, block), || 1);
-                reference.check_sliced(program, limits(code, block), || random.u32(1..40));
+                reference.check_sliced(program, limits(code, block, random.bool()), || 1);
+                reference.check_sliced(program, limits(code, block, random.bool()), || {
+                    random.u32(1..40)
+                });
             }
         }
     });
@@ -154,7 +156,7 @@ fn the_clock_is_the_same_when_stepping() {
 #[test]
 fn the_clock_is_the_same_when_steps_and_runs_alternate() {
     for_programs(14, |reference, program, random| {
-        let limits = limits(random.u64(..8000), random.usize(1..20));
+        let limits = limits(random.u64(..8000), random.usize(1..20), random.bool());
         reference.check(program, limits, |machine, registers| {
             match NonZeroU32::new(random.u32(..12).saturating_sub(8)) {
                 Some(budget) => machine.run(registers, Budget::Exactly(budget)),

@@ -32,7 +32,7 @@ fn context(mut registers: Registers, Fault { info, trap }: Fault) -> String {
 }
 
 /// Runs `program` both ways to its first fault, and says whether that was at its end.
-fn ends_alike(program: &Program) -> bool {
+fn ends_alike(program: &Program, paired: bool) -> bool {
     let guest = Guest::load(program);
     let (expected, expected_fault) = native::run(&program.registers);
     let expected_memory = guest.memory();
@@ -40,8 +40,9 @@ fn ends_alike(program: &Program) -> bool {
 
     let guest = Guest::load(program);
     let mut registers = program.registers.clone();
-    let stop =
-        guest.machine(Limits::default()).run(&mut registers, Budget::AtLeast(NonZeroU32::MAX));
+    let stop = guest
+        .machine(Limits { paired, ..Limits::default() })
+        .run(&mut registers, Budget::AtLeast(NonZeroU32::MAX));
     let Stop::Fault(fault) = stop else { panic!("no fault, at {:x}", registers[Rip]) };
 
     let (finished, rsp) = (expected[Rip] == program.end, expected[Rsp]);
@@ -57,7 +58,9 @@ fn ends_alike(program: &Program) -> bool {
 
 /// The share of the programs that ran to their end.
 fn compare(count: u64, places: &[Place], faults: &[Plant]) -> f64 {
-    mean_over(count, places, faults, |_, program| ends_alike(program).into())
+    mean_over(count, places, faults, |_, program| {
+        (ends_alike(program, false) & ends_alike(program, true)).into()
+    })
 }
 
 fn programs_finish_alike(places: &[Place]) {

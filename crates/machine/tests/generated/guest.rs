@@ -14,8 +14,8 @@ const EXECUTE: u8 = 4;
 /// A program's mappings, which last until this is dropped.
 pub struct Guest(Place);
 
-pub fn limits(code: u64, block: usize) -> Limits {
-    Limits { code, block }
+pub fn limits(code: u64, block: usize, paired: bool) -> Limits {
+    Limits { code, block, paired }
 }
 
 impl Guest {
