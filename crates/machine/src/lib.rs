@@ -13,6 +13,7 @@ extern crate alloc;
 
 mod budget;
 mod cache;
+mod crossing;
 mod fetch;
 pub mod host;
 pub mod layout;
