@@ -54,4 +54,12 @@ int main(void) {
     CHECK(msync(ring, 2 * PAGE, MS_SYNC) == 0);
     protect(ring, PROT_READ);
     CHECK_FAILS(stat(".", status), EFAULT);
+
+    protect(ring, READ_WRITE);
+    char **words = (char **)ring;
+    words[0] = strcpy(ring + 100, "printenv");
+    words[1] = strcpy(ring + 200, "WHERE");
+    words[3] = strcpy(ring + 300, "WHERE=in shared memory");
+    words[2] = words[4] = NULL;
+    CHECK(execve("/usr/bin/printenv", words, words + 3) == 0);
 }

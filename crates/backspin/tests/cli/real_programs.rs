@@ -77,3 +77,26 @@ fn replay_sends_no_packet() {
     assert_eq!(tcp.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
     assert_eq!(udp.recv(&mut [0; 8]).unwrap_err().kind(), ErrorKind::WouldBlock);
 }
+
+#[test]
+fn memory_shared_with_a_process_that_is_not_recorded_replays() {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.work().join("shared"), [0; 8]).unwrap();
+    // Each waits for its own turn of the counter, with no system call, and then passes it on.
+    let player = |parity: &str| {
+        format!(
+            "import mmap
+memory = mmap.mmap((file := open('shared', 'r+b')).fileno(), 8)
+for turn in range({parity}, 40, 2):
+    while memory[0] != turn: pass
+    print(memory[1])
+    memory[1] = (memory[1] * 3 + turn) % 256
+    memory[0] = turn + 1"
+        )
+    };
+    let other = sandbox.start(&["python3", "-c", &player("1")]);
+    let recorded = sandbox.record(&["python3", "-c", &player("0")]).expect_status(0);
+    other.finish().expect_status(0);
+    assert!(recorded.out().starts_with("0\n1\n18\n"), "{recorded}");
+    sandbox.expect_replay(&recorded);
+}

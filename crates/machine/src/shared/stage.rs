@@ -1,5 +1,5 @@
 //! Any instruction at all can run on copies of the mirrored pages that it faults on, *staged* at
-//! their guest addresses. What it changed there is then copied back. That takes some 20 µs.
+//! their guest addresses. What it changed there is then copied back.
 
 use super::{Changed, refresh};
 use crate::Register::Rcx;

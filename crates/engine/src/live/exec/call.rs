@@ -11,8 +11,8 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use linux::signal::bit;
 use linux_raw_sys::general::{__NR_execveat, AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW};
-use machine::host::memory;
 use machine::host::signals::{IGNORE, set_mask};
+use machine::host::{memory, veil};
 use protocol::live::{Inheritance, Report};
 use recording::process::Origin;
 use rustix::fd::AsFd;
@@ -55,7 +55,7 @@ pub fn execve(call: &mut Call) -> Option<()> {
             match prepare(call, resolved, Origin::Exec { parent: origin.0, event: origin.1 }, at) {
                 Ok(true) => {
                     drop(path);
-                    let result = recorded(call, at);
+                    let result = recorded(call);
                     return call.finish(result);
                 }
                 Ok(false) => "backspin could not start a log for it".into(),
@@ -71,7 +71,7 @@ pub fn execve(call: &mut Call) -> Option<()> {
 
 /// Readies all for the next engine. `false` means that it can have no log.
 fn prepare(call: &mut Call, resolved: Resolved, origin: Origin, at: usize) -> Result<bool> {
-    let given = pointers(call.args[at + 1])?;
+    let (given, environment) = (pointers(call.args[at + 1])?, pointers(call.args[at + 2])?);
     let process = call.task.process.borrow();
     let confinement = call.task.thread.confinement.borrow();
     let ignored = (1..).zip(&process.actions).filter(|(_, action)| action.handler == IGNORE);
@@ -93,9 +93,11 @@ fn prepare(call: &mut Call, resolved: Resolved, origin: Origin, at: usize) -> Re
         return Ok(false);
     }
     call.task.buffers.exec = handoff::arguments(resolved.first_args, &given);
+    call.task.buffers.exec.1.extend(environment.into_iter().chain([0]));
     Ok(true)
 }
 
+/// The strings of an array, by the addresses at which the kernel finds them.
 fn pointers(array: u64) -> Result<Vec<u64>> {
     let mut pointers = Vec::new();
     if array == 0 {
@@ -105,17 +107,20 @@ fn pointers(array: u64) -> Result<Vec<u64>> {
         match memory::word(array.wrapping_add(8 * pointers.len() as u64)).ok_or(Errno::FAULT)? {
             0 => return Ok(pointers),
             _ if pointers.len() == MAX_ARGS => return Err(Errno::TOOBIG),
-            pointer => pointers.push(pointer),
+            pointer => pointers.push(veil::real_address(pointer)),
         }
     }
 }
 
-fn recorded(call: &mut Call, at: usize) -> i64 {
+fn recorded(call: &mut Call) -> i64 {
     let (hidden, tenure) = {
         let process = call.task.process.borrow();
         (process.hidden, process.tenure)
     };
-    let execute = || handoff::execute(hidden, &call.task.buffers.exec.1, call.args[at + 2]);
+    let arrays = &call.task.buffers.exec.1;
+    let (arguments, environment) =
+        arrays.split_at(arrays.iter().take_while(|&&arg| arg != 0).count() + 1);
+    let execute = || handoff::execute(hidden, arguments, environment.as_ptr() as u64);
     let result = if tenure == Tenure::Owner {
         call.turn.log.report(&Report::Executing(true));
         let result = execute();
