@@ -15,6 +15,8 @@ const QUANTUM: u32 = 4096;
 const STOP_COST: u32 = 64;
 /// Nanoseconds that a thread may run while others wait.
 const SLICE: u64 = 3_000_000;
+/// The same if they all wait only because their own slices ended, and so nothing is urgent.
+const LONG_SLICE: u64 = 9_000_000;
 /// How many `pause` instructions in one quantum mean that a thread is spinning.
 const SPINNING: u32 = 16;
 
@@ -72,6 +74,7 @@ impl Schedule {
         self.used = (now & 0xffff) as u32 % (QUANTUM / 2);
         self.wanted_since.take_if(|since| since.0 != turn.turns);
         let (_, since) = *self.wanted_since.get_or_insert((turn.turns, now));
-        spinning || now.abs_diff(since) >= SLICE
+        let slice = if turn.waiting() > turn.preempted { SLICE } else { LONG_SLICE };
+        spinning || now.abs_diff(since) >= slice
     }
 }

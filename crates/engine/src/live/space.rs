@@ -31,6 +31,8 @@ pub struct Space {
     pub overtaken: Option<(Arrival, Syscall)>,
     /// Counts the times that the baton changed hands.
     pub turns: u64,
+    /// How many threads wait for it that were switched out while they ran.
+    pub preempted: u32,
     pub layout: Layout,
     /// The file that was mapped last, by descriptor, if no other call has been made since.
     pub last_mapped: Option<(i32, ContentId)>,
@@ -102,5 +104,7 @@ pub fn switch(task: &Task, turn: &mut Turn) {
         task,
         Kind::Switch(Place { rip: task.registers[Rip], repeats: task.registers.repeats() }),
     );
+    turn.preempted += 1;
     away(task, turn, || ());
+    turn.preempted -= 1;
 }

@@ -10,7 +10,7 @@ use std::io;
 use zstd::zstd_safe::{self, CCtx, DCtx};
 
 /// The supervisor takes its cycles from the recorded program, so speed comes before size.
-const LEVEL: i32 = -1;
+const LEVEL: i32 = -4;
 /// Leaves room within [`MAX_BODY`] for bytes that compression makes longer.
 const MAX_RUN: usize = MAX_BODY / 2;
 

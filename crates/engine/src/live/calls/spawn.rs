@@ -237,6 +237,7 @@ fn fork(call: &mut Call, request: &Request) -> Option<()> {
     }
 
     call.turn.forget_waiters();
+    call.turn.preempted = 0;
     let (task, space) = (&mut *call.task, &mut **call.turn);
     (space.tasks, space.vforks, space.layout.locking) = (1, 0, 0);
     let mut process = request.process(&task.process.borrow(), Tenure::Owner);

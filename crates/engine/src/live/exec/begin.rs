@@ -87,6 +87,7 @@ pub fn begin(
         vforks: 0,
         overtaken: None,
         turns: 0,
+        preempted: 0,
         layout: Layout::default(),
         last_mapped: None,
         cpuid: Default::default(),

@@ -209,7 +209,16 @@ impl<T> Held<T> {
     /// Whether another thread waits for a turn.
     #[inline]
     pub fn is_wanted(&self) -> bool {
-        self.baton.next_ticket.load(SeqCst) != self.baton.serving.load(SeqCst).wrapping_add(1)
+        self.waiting() > 0
+    }
+
+    /// How many do.
+    #[inline]
+    pub fn waiting(&self) -> u32 {
+        self.baton
+            .next_ticket
+            .load(SeqCst)
+            .wrapping_sub(self.baton.serving.load(SeqCst).wrapping_add(1))
     }
 
     /// Does `work`, which must not allocate, while others have their turns.
