@@ -81,7 +81,7 @@ fn replay_sends_no_packet() {
 #[test]
 fn memory_shared_with_a_process_that_is_not_recorded_replays() {
     let sandbox = Sandbox::new();
-    fs::write(sandbox.work().join("shared"), [0; 8]).unwrap();
+    std::fs::write(sandbox.work().join("shared"), [0; 8]).unwrap();
     // Each waits for its own turn of the counter, with no system call, and then passes it on.
     let player = |parity: &str| {
         format!(
