@@ -7,6 +7,7 @@
 mod calls;
 mod descriptors;
 mod exec;
+mod home;
 mod host;
 mod instructions;
 mod log;

@@ -75,6 +75,10 @@ impl Schedule {
         self.wanted_since.take_if(|since| since.0 != turn.turns);
         let (_, since) = *self.wanted_since.get_or_insert((turn.turns, now));
         let slice = if turn.waiting() > turn.preempted { SLICE } else { LONG_SLICE };
-        spinning || now.abs_diff(since) >= slice
+        let is_over = now.abs_diff(since) >= slice;
+        if is_over {
+            turn.home.slice_ended(now);
+        }
+        spinning || is_over
     }
 }

@@ -41,6 +41,7 @@ pub struct Space {
     pub tracees: Vec<super::calls::Tracee>,
     /// When a thread last made way for one that it woke.
     pub last_handover: u64,
+    pub home: super::home::Home,
     pub robust: super::robust::Lists,
 }
 
@@ -81,6 +82,7 @@ impl Space {
     /// `task` has just got the baton.
     pub fn resume(&mut self, task: &Task) {
         self.turns += 1;
+        self.home.join(self.log.clock.now(), self.machine.ticks());
         self.last_mapped = None;
         self.log.channel = task.process.borrow().hidden.get(CHANNEL_SLOT);
         if let Some((arrival, call)) = self.overtaken.take() {

@@ -93,6 +93,7 @@ pub fn begin(
         cpuid: Default::default(),
         tracees: Vec::new(),
         last_handover: 0,
+        home: Default::default(),
         robust: Default::default(),
     };
     let mut turn = BATON.start(space, &task.host.seat);
