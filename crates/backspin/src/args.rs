@@ -1,8 +1,10 @@
 //! The commands and their flags. These comments are the help text.
 
 use crate::error::Kind;
+use crate::size::Size;
 use crate::streams;
 use clap::{Parser, Subcommand};
+use debugger::Spot;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -12,8 +14,9 @@ Environment:
   BACKSPIN_ENGINE_WRAPPER  Words to put before a replaying engine's command
 
 Exit status:
-  record and replay give the program's own, or 128+N for signal N. Ours are 125 for a failure
-  of backspin, 126 and 127 as in a shell, and 2 for wrong usage.";
+  record and replay give the program's own, or 128+N for signal N; debug and live give the
+  debugger's. Ours are 125 for a failure of backspin, 126 and 127 as in a shell, and 2 for wrong
+  usage.";
 
 /// Records a program's run, and replays it exactly
 #[derive(Parser)]
@@ -51,6 +54,29 @@ pub enum Command {
         source: Source,
         #[command(flatten)]
         format: Format,
+    },
+    /// Open gdb at the failure, or at the start if there was none, and go either way from there
+    Debug {
+        #[command(flatten)]
+        source: Source,
+        #[command(flatten)]
+        process: Selection,
+        /// Open at this moment, or at start, end, failure or an RFC 3339 time
+        #[arg(long, value_name = "MOMENT")]
+        at: Option<Spot>,
+        #[command(flatten)]
+        debugger: Debugger,
+    },
+    /// Debug a running program, stopped at its start, with its past open
+    Live {
+        /// Keep the recording, in this new folder
+        #[arg(short, long, value_name = "REC")]
+        output: Option<PathBuf>,
+        #[command(flatten)]
+        debugger: Debugger,
+        /// The command and its arguments
+        #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+        command: Vec<OsString>,
     },
     /// List recordings, oldest first
     Ls {
@@ -99,6 +125,37 @@ pub struct Selection {
     /// The process [default: the failing one, else the first]
     #[arg(short, long, value_name = "PID|NAME")]
     pub process: Option<OsString>,
+}
+
+#[derive(clap::Args)]
+pub struct Debugger {
+    /// End the debugger after its scripts
+    #[arg(long)]
+    pub batch: bool,
+    /// Run the debugger's commands in this file
+    #[arg(short = 'x', value_name = "SCRIPT")]
+    pub scripts: Vec<PathBuf>,
+    /// Start no debugger, but serve one on this port of loopback; 0 takes a free one
+    #[arg(long, value_name = "N", conflicts_with_all = ["batch", "scripts"])]
+    pub port: Option<u16>,
+    /// Use lldb, 21 or later
+    #[arg(long)]
+    pub lldb: bool,
+    /// Find the symbols of stripped files in this folder, by build id
+    #[arg(long, value_name = "DIR")]
+    pub symbols: Vec<PathBuf>,
+    /// Find in TO the sources that were in FROM
+    #[arg(long, value_name = "FROM=TO", value_parser = source_map)]
+    pub source_map: Vec<(PathBuf, PathBuf)>,
+    /// The most memory for snapshots, which make going back quick [default: a quarter of RAM]
+    #[arg(long, value_name = "SIZE")]
+    pub memory: Option<Size>,
+}
+
+fn source_map(text: &str) -> Result<(PathBuf, PathBuf), &'static str> {
+    let (from, to) =
+        text.split_once('=').filter(|it| !it.0.is_empty()).ok_or("it takes FROM=TO")?;
+    Ok((from.into(), to.into()))
 }
 
 #[derive(clap::Args, Clone, Copy)]

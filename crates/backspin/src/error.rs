@@ -13,6 +13,8 @@ pub enum Kind {
     Failed,
     NotExecutable,
     NotFound,
+    /// Ctrl-C was pressed. We end as that would have ended us, without a word.
+    Interrupted,
     /// Nobody reads our output any more. We end as SIGPIPE would end us, without a word.
     ClosedPipe,
 }
@@ -24,6 +26,7 @@ impl Kind {
             Self::Failed => 125,
             Self::NotExecutable => 126,
             Self::NotFound => 127,
+            Self::Interrupted => 130,
             Self::ClosedPipe => 141,
         }
     }
@@ -59,7 +62,7 @@ impl Error {
 
     /// Tells the user, and returns the exit status.
     pub fn report(&self) -> u8 {
-        if self.kind != Kind::ClosedPipe {
+        if !matches!(self.kind, Kind::Interrupted | Kind::ClosedPipe) {
             let details = self.details.iter().map(|line| format!("  {}\n", show::inert(line)));
             let details: String = details.collect();
             streams::to_error(&format!("backspin: {}\n{details}", show::inert(&self.cause)));

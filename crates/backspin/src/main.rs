@@ -6,6 +6,7 @@ mod engine;
 mod error;
 mod select;
 mod show;
+mod size;
 mod streams;
 
 use args::{Args, Command};
@@ -29,6 +30,10 @@ fn main() -> ExitCode {
         Command::Record { output, command } => commands::record(output, command),
         Command::Replay { source, process, mark } => commands::replay(&source, &process, mark),
         Command::Verify { source, format } => commands::verify(&source, format),
+        Command::Debug { source, process, at, debugger } => {
+            commands::debug(&source, &process, at, debugger)
+        }
+        Command::Live { output, debugger, command } => commands::live(output, command, debugger),
         Command::Ls { dir, format } => commands::list(dir, format),
         Command::Rm { recording } => commands::remove(&recording),
         Command::Info { source, process, format } => commands::info(&source, &process, format),

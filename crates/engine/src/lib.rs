@@ -19,10 +19,13 @@ pub use startup::Startup;
 
 /// Becomes whichever engine `startup` asks for.
 pub fn main(startup: &Startup) -> ! {
+    let is_asked = |argument: &str| startup.arguments().nth(1) == Some(argument.as_bytes());
     if let Some(base) = startup.inherited_slots() {
         live::main(startup, base)
-    } else if startup.arguments().nth(1) == Some(protocol::replay::ARGUMENT.as_bytes()) {
-        replay::main(startup)
+    } else if is_asked(protocol::replay::ARGUMENT) {
+        replay::main(startup, false)
+    } else if is_asked(protocol::steer::ARGUMENT) {
+        replay::main(startup, true)
     } else {
         fail(format_args!("this is backspin's engine, which only backspin can start"))
     }

@@ -3,7 +3,10 @@
 #![allow(unsafe_code, reason = "rustix leaves these calls to the C library")]
 
 use core::fmt::{self, Write};
-use linux_raw_sys::general::{__NR_clone, __NR_exit_group, SIGCHLD};
+use linux_raw_sys::general::{
+    __NR_clock_gettime, __NR_clone, __NR_exit_group, __NR_getrusage, CLOCK_MONOTONIC, RUSAGE_SELF,
+    SIGCHLD,
+};
 use machine::host::{signals, syscall};
 use rustix::fd::BorrowedFd;
 use rustix::io::Errno;
@@ -47,6 +50,31 @@ pub fn fork() -> Result<bool, Errno> {
     // SAFETY: the copy has all of this process's memory and its only thread.
     let result = unsafe { syscall(__NR_clone, [SIGCHLD.into(), 0, 0, 0, 0, 0]) };
     checked(result).map(|child| child == 0)
+}
+
+/// Nanoseconds on a clock that never goes back. It needs no vDSO, which a replay unmaps.
+pub fn now() -> u64 {
+    let mut time = [0u64; 2];
+    let args = [CLOCK_MONOTONIC.into(), time.as_mut_ptr() as u64, 0, 0, 0, 0];
+    // SAFETY: the kernel writes only `time`.
+    unsafe { syscall(__NR_clock_gettime, args) };
+    time[0] * 1_000_000_000 + time[1]
+}
+
+/// What the process has made of memory.
+pub struct Usage {
+    /// The most pages that it has had at once.
+    pub pages: u64,
+    /// Its page faults so far.
+    pub faults: u64,
+}
+
+pub fn usage() -> Usage {
+    let mut words = [0u64; 18];
+    // SAFETY: the kernel writes only `words`, which are as long as a `rusage`.
+    unsafe { syscall(__NR_getrusage, [RUSAGE_SELF.into(), words.as_mut_ptr() as u64, 0, 0, 0, 0]) };
+    let [_, _, _, _, kibibytes, _, _, _, faults, ..] = words;
+    Usage { pages: kibibytes / 4, faults }
 }
 
 /// A system call's result, or its error.

@@ -16,6 +16,8 @@ pub enum Raw {
     Ticked,
     /// A store met a guard, which has been lifted.
     Unguarded,
+    /// At a probe, past which this goes on while nothing else has run.
+    Probed(Code),
     Stop(Stop),
     Trap(Trap, u8),
 }
@@ -40,6 +42,12 @@ impl Machine {
                 registers[Rip] = exit.rip;
                 match exit.target {
                     Target::Trap(trap, length) => return Some(Raw::Trap(trap, length)),
+                    Target::Probe { rcx_spilled } => {
+                        if rcx_spilled {
+                            registers[Rcx] = *self.cache.arena.slot(slots::RCX);
+                        }
+                        return Some(Raw::Probed(Code { host: exit.after(), ..code }));
+                    }
                     Target::Expired { rcx_spilled: false } => {}
                     Target::Expired { .. } => registers[Rcx] = *self.cache.arena.slot(slots::RCX),
                     Target::Enter(entry) => {

@@ -10,7 +10,7 @@ use crate::shared::Mirrors;
 use crate::{Fault, Region, Regions, Registers, Stop, saved_state};
 use core::ops::Range;
 use linux_raw_sys::general::{ILL_ILLOPN, SI_KERNEL, SIGILL, SIGTRAP, TRAP_BRKPT};
-use translate::{MAX_INSTRUCTION, Mode, StateAccess, Trap};
+use translate::{MAX_INSTRUCTION, Mode, Probes, StateAccess, Touch, Trap, slots};
 
 /// Ticks between moves to huge pages: short programs make none, and long ones lose under 1% to them.
 const CONSOLIDATION: u64 = 20_000_000;
@@ -90,24 +90,44 @@ impl Machine {
         }
     }
 
+    /// Replaces the probes. Only [`Self::run_probed`] and [`Self::run`] meet them.
+    pub fn set_probes(&mut self, probes: Probes) {
+        self.cache.set_probes(probes);
+    }
+
     /// Runs a thread until the world is needed, or its `budget` is spent.
     #[inline(always)]
     pub fn run(&mut self, registers: &mut Registers, budget: Budget) -> Stop {
+        self.run_probed(registers, budget, |_, _| true)
+    }
+
+    /// The same, but a probe stops the thread only if `stops` says so, which gets the clock too.
+    #[inline(always)]
+    pub fn run_probed(
+        &mut self,
+        registers: &mut Registers,
+        budget: Budget,
+        mut stops: impl FnMut(&Registers, u64) -> bool,
+    ) -> Stop {
+        *self.cache.arena.slot(slots::FS_BASE) = registers[FsBase];
         if self.ticks >= self.next_consolidation {
             self.next_consolidation = self.ticks + CONSOLIDATION;
             self.cache.consolidate();
         }
         let mut allowance = Allowance::new(budget);
+        let mut past_probe = None;
         loop {
             let before = self.ticks;
             self.notice_writes();
-            let stop = match self.cache.resume(&self.regions, registers[Rip]) {
+            let resume = || self.cache.resume(&self.regions, registers[Rip]);
+            let stop = match past_probe.take().map_or_else(resume, Ok) {
                 Ok(code) => self.cross(registers, code, allowance.share()),
                 Err(stop) => return stop,
             };
             allowance.spend(self.ticks - before);
             match stop {
                 Some(Raw::Ticked) if allowance.is_spent() => return Stop::Expired,
+                Some(Raw::Probed(code)) if !stops(registers, self.ticks) => past_probe = Some(code),
                 stop => {
                     if let Some(stop) = stop.and_then(|stop| self.settle(registers, stop)) {
                         return stop;
@@ -192,6 +212,7 @@ impl Machine {
         let (trap, length) = match stop {
             Raw::Stop(stop) => return Some(stop),
             Raw::Ticked | Raw::Unguarded => return None,
+            Raw::Probed(_) => return Some(Stop::Probed),
             Raw::Trap(trap, length) => (trap, length),
         };
         let (rip, next) = (registers[Rip], registers[Rip] + u64::from(length));
@@ -241,6 +262,11 @@ impl Registers {
     /// The count that is left, if the thread stands in a repeated string instruction.
     pub fn repeats(&self) -> Option<u64> {
         translate::is_repeated(&instruction(self)).then(|| self[Rcx])
+    }
+
+    /// Shows `visit` the memory that the instruction at which the thread stands may touch.
+    pub fn accesses(&self, visit: impl FnMut(Touch)) {
+        translate::accesses(&instruction(self), &self.values, visit);
     }
 }
 

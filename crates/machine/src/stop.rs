@@ -14,6 +14,8 @@ pub enum Stop {
     Stepped,
     /// It has just executed `pause`.
     Paused,
+    /// It is at a probe.
+    Probed,
     /// It is at `syscall`.
     Syscall,
     /// It is at an instruction, of this length, whose result the world must supply.

@@ -7,6 +7,8 @@
 extern crate alloc;
 
 pub mod channel;
+pub mod condition;
 pub mod live;
 pub mod replay;
 pub mod ring;
+pub mod steer;

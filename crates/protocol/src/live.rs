@@ -32,7 +32,12 @@ pub const TREE_SIZE: u64 = 4096;
 pub enum Handoff {
     /// Start the recorded command from this path. If that fails, the engine says why on standard
     /// error, begins no log, and exits with 125, 126 or 127.
-    Command(Vec<u8>),
+    Command {
+        /// The path.
+        path: Vec<u8>,
+        /// Whether its process makes a [`Report::Pause`] whenever a debugger needs one.
+        is_led: bool,
+    },
     /// Load the program that comes with this message, and its ELF interpreter if that does too.
     Program(Inheritance),
 }
@@ -57,6 +62,8 @@ pub struct Inheritance {
     pub filters: Vec<Vec<u8>>,
     /// How many of them the kernel has too.
     pub filters_in_kernel: usize,
+    /// Whether it pauses for a debugger.
+    pub is_led: bool,
 }
 
 /// From an engine to the supervisor.
@@ -74,6 +81,9 @@ pub enum Report {
     /// Comes with a regular file that is being mapped, to be stored whole as it is now, without
     /// moving its offset. Answered with [`Reply::Stored`].
     Store,
+    /// A led process has logged how far it has come. Answered with [`Reply::Go`], as late as the
+    /// debugger likes.
+    Pause,
     /// Something that the user should know, said once however often it is reported.
     Note(String),
     /// This process is about to execute a program natively, so that its recording ends there. If
@@ -124,6 +134,8 @@ pub struct Beginning {
 pub enum Reply {
     /// The ring has room.
     Drained,
+    /// The pause is over, and there are to be more if this is true.
+    Go(bool),
     /// The file is in the recording under this name; or it could not be read, and the engine logs
     /// the mapped bytes itself.
     Stored(Option<ContentId>),

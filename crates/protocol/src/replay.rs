@@ -8,7 +8,9 @@
 //! An engine exits after its last report, and as soon as it finds its channel closed. Forks are
 //! reaped without anyone's help.
 
+use crate::steer::Answer;
 use alloc::{string::String, vec::Vec};
+use core::ops::Range;
 use recording::event::Stream;
 use recording::process::{ContentId, LogId};
 use serde::{Deserialize, Serialize};
@@ -26,6 +28,11 @@ pub enum Report {
     /// The address space was copied here. Answered with [`Reply::Fork`] or [`Reply::Skip`], as
     /// late as the timeline likes.
     Fork(LogId),
+    /// A steered engine asks for its log from this offset on. Answered with [`Reply::Entries`], or
+    /// with [`Reply::Skip`] if there is no more.
+    Entries(u64),
+    /// A steered engine has carried out a command.
+    Answer(Answer),
     /// Last: the input ended, and all of it was replayed. An entry cut short is dropped.
     Finished {
         /// How many events it held.
@@ -68,4 +75,8 @@ pub enum Reply {
     Fork,
     /// Go on without forking.
     Skip,
+    /// Go on as the child, without forking. Only a steered engine does.
+    Become,
+    /// Comes with a file that holds these bytes of the log.
+    Entries(Range<u64>),
 }

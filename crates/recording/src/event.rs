@@ -60,6 +60,16 @@ pub enum Kind {
     Shared(Place),
 }
 
+impl Kind {
+    /// Where it happened, unless an instruction marks that.
+    pub fn place(self) -> Option<Place> {
+        match self {
+            Self::Switch(place) | Self::Signal(place, _) | Self::Shared(place) => Some(place),
+            _ => None,
+        }
+    }
+}
+
 /// A system call as it was made. Replay ignores it; it is there to be shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Syscall {
@@ -90,6 +100,8 @@ pub struct Signal {
     pub code: i32,
     /// The address of a fault, else 0.
     pub address: u64,
+    /// For any other signal, the two words of its `siginfo_t` that hold the sender and a value.
+    pub details: [u64; 2],
     /// Whether it ended the process.
     pub fatal: bool,
 }
@@ -172,4 +184,6 @@ pub enum Effect<'a> {
     Relayed(&'a [u8]),
     /// What argument `argument` pointed to, or the start of it, to be shown.
     Text { argument: u8, bytes: &'a [u8] },
+    /// The thread gave itself this name, to be shown.
+    Name(&'a [u8]),
 }

@@ -31,7 +31,7 @@ fn each_kind_of_entry_has_its_specified_bytes() {
     };
     let call = Syscall { number: 1, count: 2, args: [1, u64::MAX, 0, 0, 0, 0] };
     let place = Place { rip: 0x80, repeats: None };
-    let signal = Signal { number: 11, code: -6, address: 16, fatal: true };
+    let signal = Signal { number: 11, code: -6, address: 16, details: [3, 4], fatal: true };
     let span = Span { start: 0x1000, length: 5 };
     let effect = Entry::Effect;
     let content = Some((ContentId([0xab; 32]), 9));
@@ -48,7 +48,7 @@ fn each_kind_of_entry_has_its_specified_bytes() {
             "06 00 ac02 00 00 01020304 8001 01 09",
         ),
         (event(Kind::Shared(place)), "08 00 ac02 00 00 01020304 8001 00"),
-        (event(Kind::Signal(place, signal)), "07 00 ac02 00 00 01020304 8001 00 0b 0b 10 01"),
+        (event(Kind::Signal(place, signal)), "07 00 ac02 00 00 01020304 8001 00 0b 0b 10 03 04 01"),
         (effect(Effect::Write { address: 0x1000, bytes: b"hi" }), "20 8020 02 6869"),
         (effect(Effect::Map { span, protection: 3, content: None }), "21 8020 05 03"),
         (effect(Effect::Map { span, protection: 5, content }), &with_content),
@@ -64,6 +64,7 @@ fn each_kind_of_entry_has_its_specified_bytes() {
         (effect(Effect::Sent { span, hash: 0x0403_0201 }), "2c 8020 05 01020304"),
         (effect(Effect::Relayed(b"hi")), "2d 02 6869"),
         (effect(Effect::Text { argument: 1, bytes: b"hi" }), "2e 01 02 6869"),
+        (effect(Effect::Name(b"hi")), "2f 02 6869"),
     ];
     let (mut encoder, mut decoder) = (Encoder::default(), Decoder::default());
     for (entry, expected) in golden {
@@ -129,7 +130,13 @@ impl Random {
             5 => Kind::Switch(self.place()),
             _ => {
                 let (number, code) = (self.byte(), self.half().cast_signed());
-                let signal = Signal { number, code, address: self.number(), fatal: self.flag() };
+                let signal = Signal {
+                    number,
+                    code,
+                    address: self.number(),
+                    details: [self.number(), self.number()],
+                    fatal: self.flag(),
+                };
                 Kind::Signal(self.place(), signal)
             }
         };
@@ -152,7 +159,7 @@ impl Random {
             6 => Effect::Register { index: self.byte() % REGISTERS, value: self.number() },
             7 => Effect::Vectors(bytes),
             8 => Effect::Retire(self.half()),
-            9 => Effect::Retire(self.half()),
+            9 => Effect::Name(bytes),
             10 => Effect::Fork(LogId(self.half())),
             11 => {
                 let stream = if self.flag() { Stream::Output } else { Stream::Error };

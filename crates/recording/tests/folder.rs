@@ -188,7 +188,10 @@ fn the_failure_is_the_fault_and_not_its_handlers_abort_or_its_parents_exit() {
     let scratch = TempDir::new().unwrap();
     let (mut writer, root) = start(scratch.path(), "a");
     let signal = |number, code, fatal| {
-        Kind::Signal(Place { rip: 1, repeats: None }, Signal { number, code, address: 0, fatal })
+        Kind::Signal(
+            Place { rip: 1, repeats: None },
+            Signal { number, code, address: 0, details: [0; 2], fatal },
+        )
     };
     let fork =
         begin(&mut writer, 2, Origin::Fork { parent: LogId(1), event: 1 }, 11, &[Kind::Start]);

@@ -48,6 +48,11 @@ impl Caller {
         Self { blocked, ignored_sigchld }
     }
 
+    /// Unblocks the signals again.
+    pub fn unblock(&self) {
+        self.blocked.set_blocked();
+    }
+
     /// Puts everything back, in a child that is about to execute the program.
     pub fn restore(&self) {
         sys::set_ignored(libc::SIGCHLD, self.ignored_sigchld);
@@ -58,6 +63,6 @@ impl Caller {
                 unsafe { libc::close(number) };
             }
         }
-        self.blocked.set_blocked();
+        self.unblock();
     }
 }

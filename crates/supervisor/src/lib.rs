@@ -5,6 +5,8 @@
 //! does all the writing. That lives in a session of its own, so that nothing aimed at the program
 //! or its terminal costs the log, and goes on for as long as any recorded process does.
 //!
+//! [`lead`] records too, but leaves the front free to be a debugger.
+//!
 //! This crate knows nothing of instructions, and never looks inside a log.
 
 mod caller;
@@ -16,4 +18,4 @@ mod service;
 mod sys;
 
 pub use error::Error;
-pub use front::{Destination, Job, Recorded, record};
+pub use front::{Destination, Job, Led, News, Recorded, lead, record};

@@ -12,7 +12,7 @@ use crate::merge::Merge;
 use crate::plan::{Extent, plan};
 use crate::{Error, Options, Sink, Summary};
 use protocol::channel;
-use protocol::replay::{Reply, Report};
+use protocol::replay::{ARGUMENT, Reply, Report};
 use recording::folder::Recording;
 use recording::moment::Moment;
 use recording::process::{ContentId, LogId, Origin};
@@ -126,7 +126,7 @@ impl Driver<'_, '_> {
                 parent.forking = None;
                 parent.reply(&Reply::Fork, &[input.as_fd(), channel.as_fd()])?;
             }
-            None => engine.child = Some(self.group.start(input, channel)?),
+            None => engine.child = Some(self.group.start(ARGUMENT, input.into(), channel)?),
         }
         self.engines.insert(log, engine);
         Ok(true)
@@ -202,6 +202,9 @@ impl Driver<'_, '_> {
             }
             Report::Diverged { event, difference } => {
                 return Err(Error::Diverged { moment: Moment::at_event(log, event), difference });
+            }
+            Report::Entries(_) | Report::Answer(_) => {
+                return Err(Error::Engine(log, "its engine spoke out of turn".into()));
             }
             Report::Failed(reason) => return Err(Error::Engine(log, reason)),
         }

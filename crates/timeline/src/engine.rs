@@ -8,6 +8,7 @@ use recording::folder::{self, LogReader, Recording};
 use recording::process::LogId;
 use rustix::io::Errno;
 use rustix::pipe::{self, PipeFlags};
+use serde::Serialize;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::process::Child;
 
@@ -86,10 +87,15 @@ impl Engine {
     }
 
     pub fn reply(&self, reply: &Reply, descriptors: &[BorrowedFd]) -> Result<(), Error> {
-        match channel::send(self.channel.as_fd(), reply, descriptors) {
-            Ok(()) | Err(Errno::PIPE | Errno::CONNRESET) => Ok(()),
-            Err(error) => Err(Error::system("answer an engine")(error)),
-        }
+        send(self.channel.as_fd(), reply, descriptors)
+    }
+}
+
+/// An engine that has left is no error here: what it sent last tells why.
+pub fn send(to: BorrowedFd, message: &impl Serialize, files: &[BorrowedFd]) -> Result<(), Error> {
+    match channel::send(to, message, files) {
+        Ok(()) | Err(Errno::PIPE | Errno::CONNRESET) => Ok(()),
+        Err(error) => Err(Error::system("answer an engine")(error)),
     }
 }
 

@@ -4,14 +4,15 @@
 //! group's leader is a watchdog, which kills the group when a pipe from us closes.
 
 use crate::Error;
-use protocol::replay::ARGUMENT;
-use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, setpgid, waitpid};
+use rustix::process::{
+    Pid, Signal, WaitOptions, getpid, kill_process_group, set_child_subreaper, setpgid, waitpgid,
+};
 use std::ffi::OsString;
 use std::io::{self, PipeWriter};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 use std::{env, ffi::OsStr};
 
 /// How to start a replaying engine.
@@ -38,7 +39,6 @@ impl Launcher {
             }
         }
         words.push(format!("/proc/self/fd/{}", executable.as_raw_fd()).into());
-        words.push(ARGUMENT.into());
         Ok(Self { _executable: executable, words })
     }
 }
@@ -59,11 +59,17 @@ impl<'a> Group<'a> {
         Ok(Self { launcher, watchdog, _lifeline: lifeline, leaving: Vec::new() })
     }
 
-    pub fn start(&mut self, input: OwnedFd, channel: OwnedFd) -> Result<Child, Error> {
+    pub fn start(
+        &mut self,
+        argument: &str,
+        input: Stdio,
+        channel: OwnedFd,
+    ) -> Result<Child, Error> {
         self.leaving.retain_mut(|child| matches!(child.try_wait(), Ok(None)));
         let words = &self.launcher.words;
         Command::new(&words[0])
             .args(&words[1..])
+            .arg(argument)
             .env_clear()
             .stdin(input)
             .stdout(channel)
@@ -76,6 +82,18 @@ impl<'a> Group<'a> {
 
     pub fn reap_later(&mut self, child: Child) {
         self.leaving.push(child);
+    }
+
+    /// Becomes the parent of engines that outlive theirs, which a container's first process might
+    /// never reap.
+    pub fn adopt_orphans(&self) {
+        let _ = set_child_subreaper(Some(getpid()));
+    }
+
+    /// Reaps the engines that have left.
+    pub fn reap(&mut self) {
+        self.leaving.clear();
+        while let Ok(Some(_)) = waitpgid(self.watchdog, WaitOptions::NOHANG) {}
     }
 
     /// Waits for engines to leave by themselves, which lets a profiler write its results.
@@ -95,7 +113,7 @@ impl Drop for Group<'_> {
     fn drop(&mut self) {
         self.kill();
         self.wait();
-        let _ = waitpid(Some(self.watchdog), WaitOptions::empty());
+        while waitpgid(self.watchdog, WaitOptions::empty()).is_ok() {}
     }
 }
 

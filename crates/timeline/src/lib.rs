@@ -1,7 +1,8 @@
 //! Drives replaying engines.
 //!
 //! [`replay`] runs one engine for each log, several at a time, feeds them their logs and stored
-//! files, and merges what they print into the order in which it was first written.
+//! files, and merges what they print into the order in which it was first written. A
+//! [`History`] moves forwards and backwards in one log, and stops at hooks.
 //!
 //! This crate knows nothing of symbols or debuggers, and believes an engine only as far as it must.
 
@@ -10,12 +11,14 @@ mod driver;
 mod engine;
 mod error;
 mod group;
+mod history;
 mod merge;
 mod plan;
 
 pub use driver::replay;
 pub use error::Error;
 pub use group::Launcher;
+pub use history::{History, Means, Observer, Outcome, Replayer, total_work};
 
 use recording::event::Stream;
 use recording::moment::Moment;

@@ -1,6 +1,6 @@
 //! What the translator is asked for, and what it gives back.
 
-use crate::{PAGE, Trap};
+use crate::{PAGE, Probes, Trap};
 use alloc::vec::Vec;
 
 /// How control arrives at an instruction.
@@ -85,6 +85,10 @@ pub struct Request<'a> {
     /// Whether a trace's calls and returns are real ones. Otherwise a call pushes and jumps, and a
     /// return is like any other indirect transfer.
     pub paired: bool,
+    /// Whether ticks keep even dead flags, which a debugger would show.
+    pub keeps_flags: bool,
+    /// Where a trace or a volatile block stops. The other modes have no probes.
+    pub probes: Option<&'a Probes>,
     /// What exists already in this page, so that little of it is translated again.
     pub translated: &'a Starts,
     /// The instructions of this page that have reached shared memory.
@@ -155,6 +159,11 @@ pub enum Target {
     /// The machine: a tick took its counter to 0.
     Expired {
         /// Whether the guest's rcx is still in its slot.
+        rcx_spilled: bool,
+    },
+    /// The machine: a probe. To go on past it, the machine enters just after the jump.
+    Probe {
+        /// Whether the guest's rcx is in its slot, both here and there.
         rcx_spilled: bool,
     },
     /// The machine, which deals with the instruction at rip, of this length.

@@ -95,17 +95,11 @@ impl Operand {
     }
 
     fn load_address(&self, out: &mut Emitter, register: u8) {
-        const NO_INDEX: u8 = 4;
-        const NO_BASE: u8 = 5;
         if self.base.is_none() && self.index.is_none() {
             return out.constant(register, self.displacement);
         }
-        let (index, base) = (self.index.unwrap_or(NO_INDEX), self.base.unwrap_or(NO_BASE));
-        let rex = 0x48 | (register >> 3) << 2 | (index >> 3) << 1 | base >> 3;
-        let mode = if self.base.is_some() { 0x84 } else { 0x04 };
-        let sib = self.scale.ilog2().to_le_bytes()[0] << 6 | (index & 7) << 3 | base & 7;
-        out.bytes(&[rex, 0x8d, mode | (register & 7) << 3, sib]);
-        out.bytes(&self.displacement.to_le_bytes()[..4]);
+        let index = self.index.map(|index| (index, self.scale));
+        out.load_address(true, register, self.base, index, self.displacement);
     }
 }
 

@@ -105,6 +105,25 @@ impl<'a> Emitter<'a> {
         self.bytes(&value.to_le_bytes());
     }
 
+    /// `lea`, of 64 bits if it is `wide` and else of 32. The index comes with its scale.
+    pub fn load_address(
+        &mut self,
+        wide: bool,
+        register: u8,
+        base: Option<u8>,
+        index: Option<(u8, u32)>,
+        displacement: u64,
+    ) {
+        const NO_INDEX: (u8, u32) = (4, 1);
+        const NO_BASE: u8 = 5;
+        let mode = if base.is_some() { 0x84 } else { 0x04 };
+        let ((index, scale), base) = (index.unwrap_or(NO_INDEX), base.unwrap_or(NO_BASE));
+        let rex = u8::from(wide) << 3 | (register >> 3) << 2 | (index >> 3) << 1 | base >> 3;
+        let sib = scale.ilog2().to_le_bytes()[0] << 6 | (index & 7) << 3 | base & 7;
+        self.bytes(&[0x40 | rex, 0x8d, mode | (register & 7) << 3, sib]);
+        self.bytes(&displacement.to_le_bytes()[..4]);
+    }
+
     /// A jump with a 32-bit displacement, which the caller of the translator will aim.
     #[inline(always)]
     pub fn link(&mut self, opcode: &[u8], rip: u64, target: Target) {

@@ -27,6 +27,8 @@ pub const LEAVE: u32 = RCX + 32;
 pub const ADDRESS: u32 = RCX + 40;
 /// The guest's rsp, while one of the machine's routines runs.
 pub const RSP: u32 = RCX + 48;
+/// The base of FS, for the filters.
+pub const FS_BASE: u32 = RCX + 56;
 /// From here to the routines, the machine keeps words of its own.
 pub const MACHINE: u32 = RCX + 64;
 /// The addresses of the machine's routines for diverted operands: 6 sizes for each of 6 jobs.
@@ -46,6 +48,14 @@ pub const TABLE_ENTRIES: u32 = 1 << 16;
 pub const RETURNS: u32 = TABLE + TABLE_ENTRIES * 8;
 /// How many addresses that holds. Places share one if they differ by a multiple of this.
 pub const RETURN_ENTRIES: u32 = 1 << 13;
+/// The filters by which probes find the accesses to watched memory.
+pub const FILTERS: u32 = RETURNS + RETURN_ENTRIES * 8;
+/// How many bytes each has.
+pub const FILTER_SIZE: u32 = 1 << 16;
+/// How many there are: a coarse one, and a fine one for reads and for writes of each of 7 sizes.
+pub const FILTER_COUNT: u32 = 15;
+
+const _: () = assert!(FILTERS + FILTER_COUNT * FILTER_SIZE <= END);
 
 /// The counter of a tick at `rip`, which doesn't depend on where the program was loaded.
 pub fn counter(rip: u64) -> u32 {

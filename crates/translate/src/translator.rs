@@ -8,7 +8,7 @@ use crate::block::{Block, Entry, Mode, Request, Site, Target};
 use crate::classify::{Class, Trap, classify};
 use crate::divert::{self, Operand};
 use crate::emit::Emitter;
-use crate::{MAX_INSTRUCTION, PAGE, calls, flags, operand};
+use crate::{MAX_INSTRUCTION, PAGE, calls, flags, operand, probe};
 use iced_x86::{Decoder, DecoderError, DecoderOptions, EncodingKind, Instruction};
 
 /// No block's code is longer than this.
@@ -86,6 +86,11 @@ impl Translator<'_> {
                 site.entry_offset = self.header(entry);
                 site.header = short(self.out.here() - start);
             }
+            if let (Some(probes), Mode::Trace(_) | Mode::Volatile) =
+                (self.request.probes, self.request.mode)
+            {
+                probe::emit(&mut self.out, &self.instruction, probes);
+            }
             let next = self.body(&mut site);
             let rip = self.instruction.next_ip();
             let end = self.decoder.position();
@@ -139,7 +144,8 @@ impl Translator<'_> {
             self.out.landing(rip);
             return 0;
         }
-        let looked_at = entry.ticks().then(|| flags::dead_within(self.request.bytes)).flatten();
+        let may_clobber = entry.ticks() && !self.request.keeps_flags;
+        let looked_at = may_clobber.then(|| flags::dead_within(self.request.bytes)).flatten();
         self.depend_on(looked_at.unwrap_or(0));
         if entry.is_call() {
             calls::header(&mut self.out, rip, entry.ticks(), looked_at.is_some())

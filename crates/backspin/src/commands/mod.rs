@@ -1,11 +1,13 @@
 //! One module for each command, or for a pair that share their work.
 
+mod debug;
 mod events;
 mod info;
 mod library;
 mod record;
 mod replay;
 
+pub use debug::{debug, live};
 pub use events::events;
 pub use info::info;
 pub use library::{list, remove};

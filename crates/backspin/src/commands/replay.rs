@@ -11,6 +11,7 @@ use recording::moment::Moment;
 use recording::process::LogId;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
+use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
 use std::num::NonZero;
 use std::{env, slice, thread};
@@ -83,6 +84,13 @@ fn run(
     only: Option<&[LogId]>,
     sink: Option<&mut dyn Sink>,
 ) -> Result<Summary, Error> {
+    require_known_clock(recording)?;
+    let slots = thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN);
+    timeline::replay(recording, &Options { launcher: &launcher()?, only, slots }, sink)
+        .map_err(|error| explain(recording, error))
+}
+
+pub fn require_known_clock(recording: &Recording) -> Result<(), Error> {
     if recording.header.clock != CLOCK {
         let (path, clock) = (recording.folder().display(), &recording.header.clock);
         return Err(Error::new(
@@ -91,19 +99,23 @@ fn run(
         )
         .hint(format!("replay it with backspin {}", recording.header.recorder)));
     }
+    Ok(())
+}
+
+fn wrapper() -> OsString {
+    env::var_os("BACKSPIN_ENGINE_WRAPPER").unwrap_or_default()
+}
+
+pub fn launcher() -> Result<Launcher, Error> {
     // Each process that was alive at one time may need an engine, and its descriptors, at once.
     let maximum = getrlimit(Resource::Nofile).maximum;
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
-    let wrapper = env::var_os("BACKSPIN_ENGINE_WRAPPER").unwrap_or_default();
-    let launcher = Launcher::new(engine::executable()?, &wrapper)
-        .map_err(|error| Error::new(Kind::Failed, format!("can't prepare the engine: {error}")))?;
-    let slots = thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN);
-    timeline::replay(recording, &Options { launcher: &launcher, only, slots }, sink)
-        .map_err(|error| explain(recording, error, !wrapper.is_empty()))
+    Launcher::new(engine::executable()?, &wrapper())
+        .map_err(|error| Error::new(Kind::Failed, format!("can't prepare the engine: {error}")))
 }
 
-fn explain(recording: &Recording, error: timeline::Error, is_wrapped: bool) -> Error {
-    let machine_hint = if is_wrapped {
+pub fn explain(recording: &Recording, error: timeline::Error) -> Error {
+    let machine_hint = if !wrapper().is_empty() {
         "try again without $BACKSPIN_ENGINE_WRAPPER"
     } else {
         "check the free memory and `ulimit -a`; if neither is the cause, please report this"

@@ -5,7 +5,8 @@
 //! the baton moves to the CPU that the last has just left. It is bound there only for that instant,
 //! so the kernel can still move it, and the others then follow.
 
-use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
+use super::host::clock::Clock;
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 /// The ticks of computing that pay for one move: about 200 µs, for 20.
 const FARE: u64 = 10_000;
@@ -28,16 +29,16 @@ pub struct Home {
 
 impl Home {
     /// The calling thread has used up its slice.
-    pub fn slice_ended(&mut self, now: u64) {
+    pub fn slice_ended(&mut self, clock: &mut Clock) {
         if !self.is_away {
-            self.cpu = sched_getcpu();
+            self.cpu = clock.cpu();
         }
-        self.busy_at = now;
+        self.busy_at = clock.now();
     }
 
     /// The calling thread has got the baton, with the clock at `ticks`.
-    pub fn join(&mut self, now: u64, ticks: u64) {
-        self.is_away = now.abs_diff(self.busy_at) < BUSY && sched_getcpu() != self.cpu;
+    pub fn join(&mut self, clock: &mut Clock, ticks: u64) {
+        self.is_away = clock.now().abs_diff(self.busy_at) < BUSY && clock.cpu() != self.cpu;
         self.spent = self.spent.max(ticks.saturating_sub(SAVED * FARE));
         if self.is_away && self.spent + FARE <= ticks {
             self.spent += FARE;

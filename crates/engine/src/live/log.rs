@@ -285,8 +285,14 @@ impl Log {
     pub fn store(&mut self, file: BorrowedFd) -> Option<ContentId> {
         match self.ask(&Report::Store, &[file])? {
             Reply::Stored(id) => id,
-            Reply::Drained => None,
+            Reply::Drained | Reply::Go(_) => None,
         }
+    }
+
+    /// Waits until a debugger has followed all that is logged. Says whether it wants more pauses.
+    pub fn pause(&mut self) -> bool {
+        self.commit();
+        matches!(self.ask(&Report::Pause, &[]), Some(Reply::Go(true)))
     }
 
     /// Our end of a channel for another log, once `prepare` has had the supervisor's end.

@@ -10,6 +10,7 @@ mod exec;
 mod home;
 mod host;
 mod instructions;
+mod leash;
 mod log;
 mod mapped;
 mod procfs;
@@ -47,7 +48,7 @@ fn start(startup: &Startup, base: i32) -> Result<core::convert::Infallible> {
     let clock = Clock::new(startup.auxiliary(AT_SYSINFO_EHDR));
     let log = Log::new(Tree::map(hidden.get(TREE_SLOT))?, clock, channel);
     match handoff {
-        Handoff::Command(path) => exec::command::start(startup, hidden, path),
+        Handoff::Command { path, is_led } => exec::command::start(startup, hidden, path, is_led),
         Handoff::Program(inheritance) => {
             let (task, mut turn) = exec::begin::begin(startup, hidden, log, inheritance, files)?;
             run::run(task, &mut turn)

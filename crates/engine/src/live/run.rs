@@ -3,7 +3,7 @@
 use super::schedule::Schedule;
 use super::space::{self, BATON, Space, Turn};
 use super::task::Task;
-use super::{calls, instructions, robust, shared, signals};
+use super::{calls, instructions, leash, robust, shared, signals};
 use machine::Register::{FsBase, GsBase};
 use machine::host::bases;
 use machine::host::vectors::Vectors;
@@ -40,6 +40,9 @@ pub fn run(task: &mut Task, turn: &mut Turn) -> ! {
         if !turn.tracees.is_empty() {
             calls::stay_stopped(task, turn);
         }
+        if turn.leash.is_some() {
+            leash::before_running(task, turn);
+        }
         turn.log.commit();
         turn.machine.stop_atomics_on(robust::pending(task));
         let before = turn.machine.ticks();
@@ -49,7 +52,7 @@ pub fn run(task: &mut Task, turn: &mut Turn) -> ! {
         }
         let (ticks, paused) = (turn.machine.ticks() - before, matches!(stop, Stop::Paused));
         match stop {
-            Stop::Expired | Stop::Stepped | Stop::Paused | Stop::Shared => {}
+            Stop::Expired | Stop::Stepped | Stop::Paused | Stop::Probed | Stop::Shared => {}
             Stop::Syscall => calls::make(task, turn),
             Stop::Opaque(instruction, length) => {
                 instructions::execute(task, turn, instruction, length)

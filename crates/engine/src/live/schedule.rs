@@ -4,7 +4,7 @@
 //! the baton over costs tens of microseconds and often a cold cache, so a slice is much longer,
 //! unless the thread is spinning: then it can only be waiting for one of the others.
 
-use super::space::{self, Turn};
+use super::space::{self, Space, Turn};
 use super::task::Task;
 use core::num::NonZeroU32;
 use machine::Budget;
@@ -77,7 +77,8 @@ impl Schedule {
         let slice = if turn.waiting() > turn.preempted { SLICE } else { LONG_SLICE };
         let is_over = now.abs_diff(since) >= slice;
         if is_over {
-            turn.home.slice_ended(now);
+            let Space { home, log, .. } = &mut **turn;
+            home.slice_ended(&mut log.clock);
         }
         spinning || is_over
     }

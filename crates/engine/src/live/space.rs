@@ -42,6 +42,8 @@ pub struct Space {
     /// When a thread last made way for one that it woke.
     pub last_handover: u64,
     pub home: super::home::Home,
+    /// Set while a debugger leads the program.
+    pub leash: Option<super::leash::Leash>,
     pub robust: super::robust::Lists,
 }
 
@@ -82,7 +84,7 @@ impl Space {
     /// `task` has just got the baton.
     pub fn resume(&mut self, task: &Task) {
         self.turns += 1;
-        self.home.join(self.log.clock.now(), self.machine.ticks());
+        self.home.join(&mut self.log.clock, self.machine.ticks());
         self.last_mapped = None;
         self.log.channel = task.process.borrow().hidden.get(CHANNEL_SLOT);
         if let Some((arrival, call)) = self.overtaken.take() {
@@ -100,12 +102,15 @@ pub fn away<R>(task: &Task, turn: &mut Turn, work: impl FnOnce() -> R) -> R {
     result
 }
 
+/// Logs where `task` stands.
+pub fn mark_place(task: &Task, space: &mut Space) {
+    let place = Place { rip: task.registers[Rip], repeats: task.registers.repeats() };
+    space.event(task, Kind::Switch(place));
+}
+
 /// Lets the threads that are waiting run first.
 pub fn switch(task: &Task, turn: &mut Turn) {
-    turn.event(
-        task,
-        Kind::Switch(Place { rip: task.registers[Rip], repeats: task.registers.repeats() }),
-    );
+    mark_place(task, turn);
     turn.preempted += 1;
     away(task, turn, || ());
     turn.preempted -= 1;

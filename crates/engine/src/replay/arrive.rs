@@ -15,26 +15,37 @@ pub fn arrive(
     event: &Event,
 ) -> Result<(), String> {
     let start = machine.ticks();
-    let mut length = 0;
     let arrived = match event.kind {
-        Kind::Start | Kind::Return(..) => Ok(()),
+        Kind::Start | Kind::Return(..) => Ok(0),
         Kind::Switch(place) | Kind::Shared(place) | Kind::Signal(place, _) => {
-            reach(machine, registers, event.ticks, place)
+            reach(machine, registers, event.ticks, place).map(|()| 0)
         }
         // One tick more than it needs, so that it goes on past the last.
-        _ => match (
-            run(machine, registers, event.ticks.saturating_add(1), Budget::AtLeast),
-            event.kind,
-        ) {
-            (Stop::Syscall, Kind::Call(..) | Kind::Enter(_)) => Ok(()),
-            (Stop::Opaque(_, bytes), Kind::Instruction(_)) => {
-                length = bytes;
-                Ok(())
-            }
-            (stop, _) => Err(stop),
-        },
+        _ => {
+            at_trap(event, run(machine, registers, event.ticks.saturating_add(1), Budget::AtLeast))
+        }
     };
-    let ticks = machine.ticks() - start;
+    conclude(registers, event, machine.ticks() - start, arrived)
+}
+
+/// If `stop` is what `event` is about, how many bytes of code that skips.
+#[inline]
+pub fn at_trap(event: &Event, stop: Stop) -> Result<u8, Stop> {
+    match (stop, event.kind) {
+        (Stop::Syscall, Kind::Call(..) | Kind::Enter(_)) => Ok(0),
+        (Stop::Opaque(_, length), Kind::Instruction(_)) => Ok(length),
+        (stop, _) => Err(stop),
+    }
+}
+
+/// Checks a thread that has run for `ticks` towards `event`, and readies it for the effects.
+#[inline]
+pub fn conclude(
+    registers: &mut Registers,
+    event: &Event,
+    ticks: u64,
+    arrived: Result<u8, Stop>,
+) -> Result<(), String> {
     let check = if let Kind::Shared(_) = event.kind {
         registers.general_check()
     } else {
@@ -45,7 +56,7 @@ pub fn arrive(
     }
     match event.kind {
         Kind::Call(_, result) | Kind::Return(_, result) => registers.finish_syscall(result),
-        _ => registers[Rip] += u64::from(length),
+        _ => registers[Rip] += u64::from(arrived.unwrap_or(0)),
     }
     Ok(())
 }
@@ -101,13 +112,15 @@ fn reach(
 }
 
 #[cold]
-fn difference(stop: Option<Stop>, registers: &Registers, ticks: u64, recorded: u64) -> String {
+pub fn difference(stop: Option<Stop>, registers: &Registers, ticks: u64, recorded: u64) -> String {
     let what = match stop {
         None if ticks == recorded => {
             return format!("it came to {:#x} with other values in its registers", registers[Rip]);
         }
         None => "it came to the event".into(),
-        Some(Stop::Expired | Stop::Stepped | Stop::Paused) => "it ran on past the event".into(),
+        Some(Stop::Expired | Stop::Stepped | Stop::Paused | Stop::Probed) => {
+            "it ran on past the event".into()
+        }
         Some(Stop::Syscall) => format!("it made system call {}", registers[Rax]),
         Some(Stop::Opaque(..) | Stop::Foreign | Stop::Shared) => {
             "it met an instruction whose result the log lacks".into()

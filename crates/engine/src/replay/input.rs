@@ -1,4 +1,4 @@
-//! The entries of a log, from standard input.
+//! The entries of a log, decoded as their bytes come.
 
 use super::Halt;
 use crate::process;
@@ -6,8 +6,7 @@ use alloc::format;
 use alloc::vec::Vec;
 use recording::codec::{Decoder, MAX_ENTRY};
 use recording::event::Entry;
-use rustix::buffer::spare_capacity;
-use rustix::io::{read, retry_on_intr};
+use rustix::io::{self, retry_on_intr};
 
 pub struct Input {
     bytes: Vec<u8>,
@@ -21,7 +20,7 @@ impl Input {
         Self { bytes: Vec::with_capacity(4 * MAX_ENTRY), used: 0, decoder: Decoder::default() }
     }
 
-    /// Forgets all, because standard input is now another log.
+    /// Forgets all, because another log begins.
     pub fn restart(&mut self) {
         self.bytes.clear();
         self.used = 0;
@@ -39,15 +38,15 @@ impl Input {
         }))
     }
 
-    /// Waits for more, and says whether there was any.
-    pub fn refill(&mut self) -> Result<bool, Halt> {
+    /// Has `read` append more, within the capacity, and returns how much that was.
+    pub fn refill(
+        &mut self,
+        mut read: impl FnMut(&mut Vec<u8>) -> io::Result<usize>,
+    ) -> Result<usize, Halt> {
         self.bytes.drain(..self.used);
         self.used = 0;
-        match retry_on_intr(|| read(process::descriptor(0), spare_capacity(&mut self.bytes))) {
-            Ok(length) => Ok(length > 0),
-            Err(error) => {
-                Err(Halt::Failed(format!("the log can't be read: {}", process::reason(error))))
-            }
-        }
+        retry_on_intr(|| read(&mut self.bytes)).map_err(|error| {
+            Halt::Failed(format!("the log can't be read: {}", process::reason(error)))
+        })
     }
 }

@@ -6,6 +6,7 @@
 mod arrive;
 mod input;
 mod memory;
+mod steered;
 mod threads;
 mod timeline;
 
@@ -23,6 +24,8 @@ use machine::layout::index;
 use machine::{Limits, Machine};
 use protocol::replay::Report;
 use recording::event::{Effect, Entry, Event, Kind, MAX_PAYLOAD, Span};
+use rustix::buffer::spare_capacity;
+use rustix::io::read;
 use threads::Threads;
 use timeline::Timeline;
 
@@ -37,13 +40,14 @@ enum Halt {
 }
 
 /// What follows an entry.
+#[derive(PartialEq)]
 enum Then {
     Continue,
     /// This is a new process, and its input is another log.
     NewLog,
 }
 
-pub fn main(startup: &Startup) -> ! {
+pub fn main(startup: &Startup, is_steered: bool) -> ! {
     // A guest may have had any address. The kernel replaces whatever else of its own is in the
     // way, but won't split the vDSO or the pages of data before it.
     if let Some(vdso) = startup.auxiliary(AT_SYSINFO_EHDR) {
@@ -54,13 +58,15 @@ pub fn main(startup: &Startup) -> ! {
     signals::set_disposition(SIGCHLD, Disposition::Ignore, 0);
 
     let mut timeline = Timeline::default();
-    let machine = Machine::new(Limits::default()).unwrap_or_else(|error| {
-        let reason = process::reason(error);
-        timeline.finish(&Report::Failed(format!("the code cache can't be mapped: {reason}")))
-    });
+    let machine = Machine::new(Limits { debugged: is_steered, ..Limits::default() })
+        .unwrap_or_else(|error| {
+            let reason = process::reason(error);
+            timeline.finish(&Report::Failed(format!("the code cache can't be mapped: {reason}")))
+        });
     let mut replay =
         Replay { machine, threads: Threads::default(), timeline, events: 0, sent: Vec::new() };
-    let report = match replay.follow() {
+    let followed = if is_steered { steered::obey(&mut replay) } else { replay.follow() };
+    let report = match followed {
         Ok(()) => Report::Finished { events: replay.events },
         Err(Halt::Diverged(difference)) => Report::Diverged { event: replay.event(), difference },
         Err(Halt::Failed(reason)) => Report::Failed(reason),
@@ -87,7 +93,8 @@ impl Replay {
                 Some(Entry::Effect(effect)) => self.apply(effect)?,
                 None => {
                     self.timeline.flush();
-                    if !input.refill()? {
+                    let more = |bytes: &mut _| read(process::descriptor(0), spare_capacity(bytes));
+                    if input.refill(more)? == 0 {
                         return Ok(());
                     }
                     Then::Continue
@@ -105,9 +112,14 @@ impl Replay {
     }
 
     #[inline]
-    fn begin(&mut self, event: &Event) -> Result<(), Halt> {
+    fn count_event(&mut self) {
         self.events += 1;
         self.timeline.end_output();
+    }
+
+    #[inline]
+    fn begin(&mut self, event: &Event) -> Result<(), Halt> {
+        self.count_event();
         if event.kind == Kind::Start {
             self.threads.start(event.thread);
             return Ok(());
@@ -151,7 +163,7 @@ impl Replay {
             }
             Effect::Sent { span, hash } => self.check_sent(span, hash)?,
             Effect::Relayed(bytes) => self.timeline.output(bytes),
-            Effect::Text { .. } => {}
+            Effect::Text { .. } | Effect::Name(_) => {}
         }
         Ok(Then::Continue)
     }

@@ -36,8 +36,8 @@ impl Threads {
     #[inline]
     pub fn switch(&mut self, thread: u32) -> Option<&mut Registers> {
         if self.running != Some(thread) {
-            self.park();
             let (registers, vectors) = &*self.parked.remove(&thread)?;
+            self.park();
             self.registers.clone_from(registers);
             vectors.load(&mut self.registers);
             self.running = Some(thread);
@@ -45,6 +45,17 @@ impl Threads {
         let wanted = [self.registers[FsBase], self.registers[GsBase]];
         bases::change(core::mem::replace(&mut self.bases, wanted), wanted);
         Some(&mut self.registers)
+    }
+
+    /// A copy of the state of `thread`, if there is one.
+    pub fn state(&self, thread: u32) -> Option<(Registers, Vectors)> {
+        if self.running == Some(thread) {
+            return Some((
+                self.registers.clone(),
+                Vectors::save(Features::kept(), &self.registers),
+            ));
+        }
+        self.parked.get(&thread).map(|state| (**state).clone())
     }
 
     pub fn retire(&mut self, thread: u32) {

@@ -11,6 +11,7 @@ use recording::event::Stream;
 use recording::process::{ContentId, LogId};
 use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
 use rustix::stdio::{dup2_stdin, dup2_stdout};
+use serde::de::DeserializeOwned;
 
 /// Output is sent once there is this much. With the longest effect it still fits a message.
 const BATCH: usize = 48 << 10;
@@ -19,6 +20,8 @@ const PIECE_OVERHEAD: usize = 32;
 
 #[derive(Default)]
 pub struct Timeline {
+    /// Whether nobody wants the program's output.
+    pub is_muted: bool,
     pieces: Vec<Piece>,
     batched: usize,
     /// The write that is being put together.
@@ -36,7 +39,7 @@ struct Write {
 
 impl Timeline {
     pub fn begin_output(&mut self, event: u64, stream: Stream, order: u64, length: u64) {
-        self.write = Some(Write { event, order, stream, left: length });
+        self.write = (!self.is_muted).then_some(Write { event, order, stream, left: length });
         if length == 0 {
             self.output(&[]);
         }
@@ -83,7 +86,8 @@ impl Timeline {
     /// Forks if the timeline wants `log` replayed. Returns whether this is the child.
     pub fn fork(&mut self, log: LogId) -> Result<bool, Halt> {
         self.flush();
-        let (Reply::Fork, descriptors) = ask(&Report::Fork(log)) else { return Ok(false) };
+        let (reply, descriptors) = ask(&Report::Fork(log));
+        let Reply::Fork = reply else { return Ok(matches!(reply, Reply::Become)) };
         let [input, channel] = &descriptors[..] else { process::exit(process::FAILURE) };
         let forked = process::fork().and_then(|is_child| {
             if is_child {
@@ -103,14 +107,18 @@ impl Timeline {
     }
 }
 
-fn send(report: &Report) {
+pub fn send(report: &Report) {
     if channel::send(descriptor(1), report, &[]).is_err() {
         process::exit(process::FAILURE);
     }
 }
 
-fn ask(report: &Report) -> (Reply, Vec<OwnedFd>) {
+pub fn ask(report: &Report) -> (Reply, Vec<OwnedFd>) {
     send(report);
+    receive()
+}
+
+pub fn receive<T: DeserializeOwned>() -> (T, Vec<OwnedFd>) {
     channel::receive(descriptor(1))
         .ok()
         .flatten()

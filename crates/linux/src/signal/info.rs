@@ -50,6 +50,11 @@ impl Info {
         get_u64(&self.0, ADDR)
     }
 
+    /// The two words that hold the sender's ids, and a status or a value.
+    pub fn details(&self) -> [u64; 2] {
+        [ADDR, ADDR + 8].map(|offset| get_u64(&self.0, offset))
+    }
+
     /// Sets `si_addr`.
     pub fn set_address(&mut self, address: u64) {
         put_u64(&mut self.0, ADDR, address);

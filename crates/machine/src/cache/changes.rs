@@ -69,10 +69,15 @@ impl Cache {
         *faults += 1;
         if *faults == FAULTS_WORTH_A_PAGE {
             *faults = 0;
-            self.invalidate(&(rip..rip + 1));
-            self.index.remove(rip);
+            self.drop_page(rip);
         }
         self.checked.forget_volatile(rip);
+    }
+
+    /// Has the page of `address` translated anew, though its code is the same.
+    pub(super) fn drop_page(&mut self, address: u64) {
+        self.invalidate(&(address..address.saturating_add(1)));
+        self.index.remove(address);
     }
 
     fn suspend(&mut self, address: u64) {

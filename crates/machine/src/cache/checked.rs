@@ -31,6 +31,10 @@ impl Blocks {
         self.0.clear();
     }
 
+    pub fn forget_all_volatile(&mut self) {
+        self.0.retain(|&(_, mode), _| mode != Mode::Volatile);
+    }
+
     pub fn forget_volatile(&mut self, rip: u64) {
         self.0.remove(&(rip, Mode::Volatile));
     }
@@ -39,48 +43,42 @@ impl Blocks {
 impl Cache {
     /// The host address of the code at `rip`, translated in `mode`.
     pub fn single(&mut self, regions: &Regions, rip: u64, mode: Mode) -> Result<u64, Stop> {
-        let block = self.current(regions, rip, mode)?;
-        Ok(block.expect("only a diverted block may be lacking").host)
+        Ok(self.current(regions, rip, mode)?.host)
     }
 
     /// The same for [`Mode::Diverted`], and the operand, if the instruction has such a one.
     pub fn diverted(&mut self, regions: &Regions, rip: u64) -> Option<(u64, Operand)> {
-        let block = self.current(regions, rip, Mode::Diverted).ok()??;
+        let block = self.current(regions, rip, Mode::Diverted).ok()?;
         Some((block.host, block.operand?))
     }
 
     pub(super) fn volatile(&mut self, regions: &Regions, rip: u64) -> Result<u64, Stop> {
         self.cool(rip);
-        let block = self.current(regions, rip, Mode::Volatile)?.expect("it is not diverted");
-        let mut real = [0; MAX_SOURCE];
-        let real = &mut real[..block.source.len()];
-        if veil::any_mirror() && (memory::read(rip, real) < real.len() || *real != *block.source) {
-            return Err(Stop::Shared);
-        }
-        Ok(block.host)
+        let block = self.current(regions, rip, Mode::Volatile)?;
+        let is_stale = || {
+            let real = &mut [0; MAX_SOURCE][..block.source.len()];
+            memory::read(rip, real) < real.len() || *real != *block.source
+        };
+        if veil::any_mirror() && is_stale() { Err(Stop::Shared) } else { Ok(block.host) }
     }
 
-    fn current(
-        &mut self,
-        regions: &Regions,
-        rip: u64,
-        mode: Mode,
-    ) -> Result<Option<&Checked>, Stop> {
+    /// An instruction that can't be diverted gives [`Stop::Shared`] in that mode.
+    fn current(&mut self, regions: &Regions, rip: u64, mode: Mode) -> Result<&Checked, Stop> {
         let mut buffer = [0; MAX_SOURCE];
         let bytes = fetch(regions, rip, &mut buffer);
         let key = (rip, mode);
         if !self.checked.0.get(&key).is_some_and(|block| bytes.starts_with(&block.source)) {
-            let operand = (mode == Mode::Diverted).then(|| Operand::at(bytes, rip));
-            if let Some(None) = operand {
-                return Ok(None);
-            }
+            let operand = match mode {
+                Mode::Diverted => Some(Operand::at(bytes, rip).ok_or(Stop::Shared)?),
+                _ => None,
+            };
             let host = self.translate(rip, bytes, Entry::Plain, mode);
             let host = host.ok_or_else(|| fetch::fault(regions, rip + bytes.len() as u64))?;
             self.place(rip, host);
             self.place_links(rip, host, false);
             let source = bytes[..self.block.extent].into();
-            self.checked.0.insert(key, Checked { host, source, operand: operand.flatten() });
+            self.checked.0.insert(key, Checked { host, source, operand });
         }
-        Ok(self.checked.0.get(&key))
+        Ok(&self.checked.0[&key])
     }
 }

@@ -9,6 +9,7 @@
 mod changes;
 mod checked;
 mod index;
+mod probes;
 
 pub use checked::MAX_SOURCE;
 
@@ -23,7 +24,8 @@ use core::ops::Range;
 use hashbrown::HashMap;
 use index::{Incoming, Index, Located};
 use translate::{
-    Block, Entry, LANDING_CHAIN, Link, MAX_CODE, Mode, Request, STUB_SIZE, Starts, Target, slots,
+    Block, Entry, LANDING_CHAIN, Link, MAX_CODE, Mode, Probes, Request, STUB_SIZE, Starts, Target,
+    slots,
 };
 
 const CODE: Range<u64> = CACHE.start..CACHE.start + (128 << 20);
@@ -50,12 +52,15 @@ pub struct Limits {
     pub block: usize,
     /// Whether calls and returns begin as real ones.
     pub paired: bool,
+    /// Whether it may be looked at, or forked, between any two instructions. Then even dead flags
+    /// are kept, and there are no huge pages, which each fork would copy.
+    pub debugged: bool,
 }
 
 impl Default for Limits {
     /// With its stubs and tables, a full cache stays under 100 MB.
     fn default() -> Self {
-        Self { code: 40 << 20, block: 256, paired: true }
+        Self { code: 40 << 20, block: 256, paired: true, debugged: false }
     }
 }
 
@@ -68,6 +73,13 @@ pub struct Exit {
     offset: u32,
     /// Whether it goes to the page that it comes from.
     local: bool,
+}
+
+impl Exit {
+    /// The host address just after the jump.
+    pub fn after(&self) -> u64 {
+        CODE.start + u64::from(self.offset) + 4
+    }
 }
 
 /// Code to run.
@@ -83,6 +95,9 @@ pub struct Cache {
     /// Whether any AVX-512 instruction was ever translated.
     pub wide_vectors: bool,
     limits: Limits,
+    probes: Probes,
+    /// Whether calls and returns are real ones now.
+    paired: bool,
     /// Whether it has held much code.
     was_large: bool,
     code: u64,
@@ -114,6 +129,8 @@ impl Cache {
             arena,
             wide_vectors: false,
             limits,
+            probes: Probes::default(),
+            paired: limits.paired,
             was_large: false,
             code: CODE.start,
             literals: LITERALS.start,
@@ -154,10 +171,13 @@ impl Cache {
     /// can't keep track of all those jumps.
     pub fn consolidate(&mut self) {
         let size = self.code - CODE.start;
-        self.was_large |= size > if self.limits.paired { SMALL } else { 2 * SMALL };
-        if self.limits.paired != self.was_large {
-            self.limits.paired = self.was_large;
+        self.was_large |= size > if self.paired { SMALL } else { 2 * SMALL };
+        if self.paired != self.was_large {
+            self.paired = self.was_large;
             return self.clear();
+        }
+        if self.limits.debugged {
+            return;
         }
         for range in [LOW, CODE.start..self.code, LITERALS.start..self.literals] {
             self.arena.collapse(range);
@@ -292,7 +312,9 @@ impl Cache {
             bytes,
             entry,
             mode,
-            paired: self.limits.paired,
+            paired: self.paired,
+            keeps_flags: self.limits.debugged,
+            probes: Some(&self.probes).filter(|it| it.watches() || !it.instructions.is_empty()),
             translated,
             diverted,
             host,

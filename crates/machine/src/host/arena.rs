@@ -64,6 +64,12 @@ impl Arena {
         unsafe { &mut *at(slots::RETURNS as usize) }
     }
 
+    /// The filters of probes.
+    pub fn filters(&mut self) -> &mut [u8; (slots::FILTER_COUNT * slots::FILTER_SIZE) as usize] {
+        // SAFETY: as for the tables.
+        unsafe { &mut *at(slots::FILTERS as usize) }
+    }
+
     /// The word at `slot`.
     #[inline]
     pub fn slot(&mut self, slot: u32) -> &mut u64 {

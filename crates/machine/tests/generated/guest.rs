@@ -15,7 +15,7 @@ const EXECUTE: u8 = 4;
 pub struct Guest(Place);
 
 pub fn limits(code: u64, block: usize, paired: bool) -> Limits {
-    Limits { code, block, paired }
+    Limits { code, block, paired, debugged: false }
 }
 
 impl Guest {

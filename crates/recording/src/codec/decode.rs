@@ -116,6 +116,7 @@ impl<'a> Fields<'a> {
             },
             tag::SENT => Effect::Sent { span: self.span()?, hash: u32::from_le_bytes(self.raw()?) },
             tag::RELAYED => Effect::Relayed(self.payload()?),
+            tag::NAME => Effect::Name(self.payload()?),
             tag::TEXT => Effect::Text { argument: self.below(6)?, bytes: self.payload()? },
             _ => return Err(Problem::Malformed),
         })
@@ -191,6 +192,7 @@ impl<'a> Fields<'a> {
             number: self.byte()?,
             code: narrow(self.signed()?)?,
             address: self.number()?,
+            details: [self.number()?, self.number()?],
             fatal: self.below(2)? == 1,
         })
     }

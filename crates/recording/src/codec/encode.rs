@@ -46,6 +46,7 @@ impl Encoder {
                 fields.byte(signal.number);
                 fields.signed(signal.code.into());
                 fields.number(signal.address);
+                signal.details.into_iter().for_each(|word| fields.number(word));
                 fields.byte(signal.fatal.into());
             }
         }
@@ -132,6 +133,10 @@ impl Encoder {
                 fields.byte(argument);
                 payload = Some(bytes);
                 tag::TEXT
+            }
+            Effect::Name(bytes) => {
+                payload = Some(bytes);
+                tag::NAME
             }
         };
         if let Some(payload) = payload {

@@ -37,6 +37,7 @@ mod tag {
     pub const SENT: u8 = 44;
     pub const RELAYED: u8 = 45;
     pub const TEXT: u8 = 46;
+    pub const NAME: u8 = 47;
 }
 
 /// The fields of the previous event that the next is stored against.

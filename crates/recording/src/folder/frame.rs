@@ -88,8 +88,8 @@ pub fn open(path: &Path) -> Result<(File, u64)> {
 pub struct FrameReader {
     file: File,
     path: PathBuf,
-    next: Position,
-    length: u64,
+    pub next: Position,
+    pub length: u64,
     /// Whether the writer reached the end. If not, it may have died in the middle of a frame.
     complete: bool,
     frame: Vec<u8>,

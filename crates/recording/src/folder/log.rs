@@ -30,6 +30,11 @@ pub struct LogWriter {
 }
 
 impl LogWriter {
+    /// The length of the file so far.
+    pub fn length(&self) -> u64 {
+        self.frames.next.offset
+    }
+
     pub(super) fn append(&mut self, entries: &[u8], compressor: &mut Compressor) -> Result<()> {
         let Compressor { context, frame } = compressor;
         for run in entries.chunks(MAX_RUN) {
@@ -67,6 +72,21 @@ impl LogReader {
                 == Ok(length)
         });
         if whole { Ok(true) } else { Err(self.damaged("a frame can't be decompressed")) }
+    }
+
+    /// Where in the file the next run begins.
+    pub fn position(&self) -> u64 {
+        self.0.next.offset
+    }
+
+    /// Goes to a position that it has been at.
+    pub fn seek(&mut self, position: u64) {
+        self.0.next.offset = position;
+    }
+
+    /// Takes a file that is still being written to have this length.
+    pub fn set_length(&mut self, length: u64) {
+        self.0.length = length;
     }
 
     fn damaged(&self, evidence: &str) -> Error {

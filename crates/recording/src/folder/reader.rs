@@ -172,6 +172,11 @@ impl Recording {
         content::check(&content_path(&self.folder, content), content)
     }
 
+    /// Where a stored file is.
+    pub fn file_path(&self, content: ContentId) -> PathBuf {
+        content_path(&self.folder, content)
+    }
+
     /// Opens a stored file, without checking it.
     pub fn open_file(&self, content: ContentId) -> Result<File> {
         frame::open(&content_path(&self.folder, content)).map(|(file, _)| file)

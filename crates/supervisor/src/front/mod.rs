@@ -1,12 +1,15 @@
 //! The caller's process: starts the supervisor and the program, then stands in for the program.
 
 mod launch;
+mod led;
 mod relay;
 mod search;
 mod witness;
 
+pub use led::{Led, News, lead};
+
 use crate::caller::Caller;
-use crate::link::{Notice, RootEnded};
+use crate::link::{Notice, Request};
 use crate::sys::{self, SignalQueue};
 use crate::{Error, host, service};
 use protocol::channel;
@@ -57,6 +60,36 @@ pub struct Recorded {
 /// The calling process must have one thread, and should exit soon afterwards: it is left with its
 /// signals blocked, and with no descriptor but standard error.
 pub fn record(job: Job, tell: &mut dyn FnMut(&str)) -> Result<Recorded, Error> {
+    let Started { root, mut supervisor, folder, queue, .. } = start(job, false)?;
+    let mut relay = Relay::new(root, queue);
+    let ours = [supervisor.link.as_fd(), rustix::stdio::stderr()];
+    sys::keep_only(&relay.descriptors().chain(ours).collect::<Vec<_>>());
+    let exit = loop {
+        let mut sources =
+            [&relay.queue.0, &supervisor.link].map(|source| PollFd::new(source, PollFlags::IN));
+        let count = if supervisor.last.is_none() { 2 } else { 1 };
+        let _ = poll(&mut sources[..count], None);
+        if !sources[1].revents().is_empty() {
+            supervisor.listen(tell);
+        }
+        if let Some(exit) = relay.step() {
+            break exit;
+        }
+    };
+    supervisor.conclude(exit, getpid().is_init(), tell);
+    Ok(supervisor.outcome(exit, folder))
+}
+
+/// A program that has been started, with every signal of the front's blocked.
+struct Started {
+    root: Pid,
+    supervisor: Supervisor,
+    folder: PathBuf,
+    queue: SignalQueue,
+    caller: Caller,
+}
+
+fn start(job: Job, is_led: bool) -> Result<Started, Error> {
     let Job { command, destination, engine } = job;
     let name = command.first().cloned().unwrap_or_default();
     let path = search::find(&name, env::var_os("PATH").as_deref())?;
@@ -65,8 +98,12 @@ pub fn record(job: Job, tell: &mut dyn FnMut(&str)) -> Result<Recorded, Error> {
     let queue = SignalQueue::new().map_err(Error::system("watch for signals"))?;
     let (link, their_link) = channel::pair().map_err(Error::system("make a channel"))?;
     let (first, engines_end) = channel::pair().map_err(Error::system("make a channel"))?;
-    channel::send(first.as_fd(), &Handoff::Command(path.into_os_string().into_vec()), &[])
-        .map_err(Error::system("hand the command to the engine"))?;
+    channel::send(
+        first.as_fd(),
+        &Handoff::Command { path: path.into_os_string().into_vec(), is_led },
+        &[],
+    )
+    .map_err(Error::system("hand the command to the engine"))?;
 
     let header = host::header(&command);
     let writer = match destination {
@@ -87,32 +124,11 @@ pub fn record(job: Job, tell: &mut dyn FnMut(&str)) -> Result<Recorded, Error> {
         Ok(root) => root,
         Err(error) => {
             // With no log begun, this makes the supervisor delete the recording.
-            supervisor.conclude(Exit::Status(0), &mut |_| {});
+            supervisor.conclude(Exit::Status(0), true, &mut |_| {});
             return Err(Error::System("start the engine", error));
         }
     };
-
-    let mut relay = Relay::new(root, queue);
-    let ours = [supervisor.link.as_fd(), rustix::stdio::stderr()];
-    sys::keep_only(&relay.descriptors().chain(ours).collect::<Vec<_>>());
-    let exit = loop {
-        let mut sources =
-            [&relay.queue.0, &supervisor.link].map(|source| PollFd::new(source, PollFlags::IN));
-        let count = if supervisor.last.is_none() { 2 } else { 1 };
-        let _ = poll(&mut sources[..count], None);
-        if !sources[1].revents().is_empty() {
-            supervisor.listen(tell);
-        }
-        if let Some(exit) = relay.step() {
-            break exit;
-        }
-    };
-    supervisor.conclude(exit, tell);
-    Ok(Recorded {
-        exit,
-        folder: (!matches!(supervisor.last, Some(Notice::Discarded))).then_some(folder),
-        ongoing: matches!(supervisor.last, Some(Notice::Ongoing)),
-    })
+    Ok(Started { root, supervisor, folder, queue, caller })
 }
 
 /// The front's view of the supervisor.
@@ -124,26 +140,39 @@ struct Supervisor {
 }
 
 impl Supervisor {
-    /// Waits for one notice.
-    fn listen(&mut self, tell: &mut dyn FnMut(&str)) {
+    /// Waits for one notice, and returns it if it is of a led process.
+    fn listen(&mut self, tell: &mut dyn FnMut(&str)) -> Option<Notice> {
         let notice = match channel::receive(self.link.as_fd()) {
             Ok(Some((notice, _))) => notice,
             Ok(None) | Err(_) => Notice::Stopped("the supervisor died".into()),
         };
         match &notice {
-            Notice::Note(note) => return tell(note),
+            Notice::Paused { .. } | Notice::Closed { .. } => return Some(notice),
+            Notice::Note(note) => {
+                tell(note);
+                return None;
+            }
             Notice::Stopped(reason) => tell(&format!(
                 "recording stopped: {reason}; the program is unharmed, but its recording is unfinished"
             )),
             Notice::Ongoing | Notice::Finished | Notice::Discarded => {}
         }
         self.last = Some(notice);
+        None
+    }
+
+    fn outcome(&self, exit: Exit, folder: PathBuf) -> Recorded {
+        Recorded {
+            exit,
+            folder: (!matches!(self.last, Some(Notice::Discarded))).then_some(folder),
+            ongoing: matches!(self.last, Some(Notice::Ongoing)),
+        }
     }
 
     /// Reports the command's end, and waits until its log is safe.
-    fn conclude(&mut self, exit: Exit, tell: &mut dyn FnMut(&str)) {
+    fn conclude(&mut self, exit: Exit, ends_all: bool, tell: &mut dyn FnMut(&str)) {
         // If this fails, listening finds out why.
-        let ended = RootEnded { exit, ends_all: getpid().is_init() };
+        let ended = Request::RootEnded { exit, ends_all };
         let _ = channel::send(self.link.as_fd(), &ended, &[]);
         while self.last.is_none() {
             self.listen(tell);

@@ -4,7 +4,7 @@
 use super::witness::Witness;
 use crate::sys::{self, SignalQueue, Signals};
 use recording::process::Exit;
-use rustix::process::{Pid, WaitOptions, getpgid, getpgrp, getpid, wait};
+use rustix::process::{Pid, WaitOptions, WaitStatus, getpgid, getpgrp, getpid, wait};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::thread;
 use std::time::Duration;
@@ -14,6 +14,13 @@ use std::time::Duration;
 const STRAGGLERS: Duration = Duration::from_millis(10);
 /// A flood of signals is passed on after this many rounds of asking the witness.
 const MAX_ROUNDS: usize = 8;
+
+/// How a child has ended, if it has.
+pub fn exit(status: WaitStatus) -> Option<Exit> {
+    let byte = |number: i32| number.to_le_bytes()[0];
+    (status.exit_status().map(|status| Exit::Status(byte(status))))
+        .or(status.terminating_signal().map(|signal| Exit::Signal(byte(signal))))
+}
 
 pub struct Relay {
     pub queue: SignalQueue,
@@ -37,9 +44,7 @@ impl Relay {
         self.forward();
         // Any child is reaped, since process 1 inherits orphans.
         while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
-            let byte = |number: i32| number.to_le_bytes()[0];
-            let exit = (status.exit_status().map(|status| Exit::Status(byte(status))))
-                .or(status.terminating_signal().map(|signal| Exit::Signal(byte(signal))));
+            let exit = exit(status);
             if pid == self.root {
                 match status.stopping_signal() {
                     Some(signal) => self.stop(signal),

@@ -20,6 +20,8 @@ pub struct Peer {
     log: Option<OpenLog>,
     /// How its log ends if the channel closes now.
     outcome: Outcome,
+    /// Whether it has ever paused.
+    pub is_led: bool,
 }
 
 struct OpenLog {
@@ -31,14 +33,19 @@ struct OpenLog {
 
 impl Peer {
     pub fn new(channel: OwnedFd) -> Self {
-        Self { channel, log: None, outcome: Outcome::Killed }
+        Self { channel, log: None, outcome: Outcome::Killed, is_led: false }
+    }
+
+    /// Its log, and the length of that log's file.
+    pub fn progress(&self) -> Option<(LogId, u64)> {
+        self.log.as_ref().map(|log| (log.id, log.file.length()))
     }
 
     pub fn is_ending(&self) -> bool {
         matches!(self.outcome, Outcome::Exit(_))
     }
 
-    fn reply(&self, reply: &Reply) {
+    pub fn reply(&self, reply: &Reply) {
         // An engine that was killed while it waited is noticed when its channel closes.
         let _ = channel::send(self.channel.as_fd(), reply, &[]);
     }
@@ -49,6 +56,7 @@ pub enum Then {
     Nothing,
     Watch(OwnedFd),
     Tell(String),
+    Hold,
 }
 
 pub struct Logs<'w> {
@@ -85,6 +93,10 @@ impl<'w> Logs<'w> {
             }
             Report::Store => {
                 peer.reply(&Reply::Stored(self.files.store(&descriptor?.into(), self.writer)?));
+            }
+            Report::Pause => {
+                peer.is_led = true;
+                return self.drain(peer).map(|()| Then::Hold);
             }
             Report::Note(note) => return self.note(note),
             Report::Unrecorded { pid, program, reason } => {
@@ -169,13 +181,16 @@ impl<'w> Logs<'w> {
         Ok(self.writer.append(&mut log.file, &self.entries).inspect_err(|_| peer.log = None)?)
     }
 
-    pub fn close(&mut self, mut peer: Peer) -> Result<(), Stop> {
+    /// Ends the log of `peer`, if it has one, and returns its last [`Peer::progress`].
+    pub fn close(&mut self, mut peer: Peer) -> Result<Option<(LogId, u64)>, Stop> {
         self.take(&mut peer);
         if let Some(log) = &peer.log {
             log.ring.take_proposal(&mut self.entries);
         }
         self.write(&mut peer)?;
-        let Some(log) = peer.log else { return Ok(()) };
-        Ok(self.writer.end_log(log.file, peer.outcome, host::now())?)
+        let progress = peer.progress();
+        let Some(log) = peer.log else { return Ok(None) };
+        self.writer.end_log(log.file, peer.outcome, host::now())?;
+        Ok(progress)
     }
 }

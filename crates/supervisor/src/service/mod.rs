@@ -6,10 +6,11 @@
 mod files;
 mod logs;
 
-use crate::link::{Notice, RootEnded};
+use crate::link::{Notice, Request};
 use crate::{host, sys};
 use logs::{Logs, Peer};
 use protocol::channel;
+use protocol::live::Reply;
 use recording::folder::{Record, Writer};
 use rustix::buffer::spare_capacity;
 use rustix::event::{Timespec, epoll};
@@ -42,8 +43,8 @@ pub fn run(writer: &mut Writer, link: OwnedFd, first: OwnedFd) {
     let mut logs = Logs::new(writer);
     let mut peers = HashMap::new();
     let served = epoll::create(epoll::CreateFlags::CLOEXEC).map_err(Stop::from).and_then(|epoll| {
-        let front = Front::Running;
-        Service { logs: &mut logs, peers: &mut peers, epoll, link: link.as_fd(), front }.run(first)
+        let (logs, peers, link, front) = (&mut logs, &mut peers, link.as_fd(), Front::Running);
+        Service { logs, peers, epoll, link, front, held: None, is_leading: true }.run(first)
     });
     let last = served.unwrap_or_else(|reason| {
         // One file may have failed where others can still grow.
@@ -73,6 +74,10 @@ struct Service<'a, 'w> {
     epoll: OwnedFd,
     link: BorrowedFd<'a>,
     front: Front,
+    /// The peer that is in a pause.
+    held: Option<u64>,
+    /// Whether the front wants pauses, if it has asked for them at all.
+    is_leading: bool,
 }
 
 fn key(file: BorrowedFd) -> u64 {
@@ -150,15 +155,27 @@ impl Service<'_, '_> {
 
     fn forget_front(&mut self) -> Result<(), Stop> {
         self.front = Front::Gone;
+        self.end_pause(false);
         Ok(epoll::delete(&self.epoll, self.link)?)
     }
 
     fn hear_front(&mut self) -> Result<(), Stop> {
-        let Ok(Some((RootEnded { exit, ends_all }, _))) = channel::receive(self.link) else {
+        let Ok(Some((request, _))) = channel::receive(self.link) else {
             return self.forget_front();
         };
-        self.front = Front::Waiting { since: Instant::now(), ends_all };
-        Ok(self.logs.writer.record(&Record::Root { exit })?)
+        self.end_pause(matches!(request, Request::Go));
+        if let Request::RootEnded { exit, ends_all } = request {
+            self.front = Front::Waiting { since: Instant::now(), ends_all };
+            self.logs.writer.record(&Record::Root { exit })?;
+        }
+        Ok(())
+    }
+
+    fn end_pause(&mut self, wants_more: bool) {
+        self.is_leading &= wants_more;
+        if let Some(peer) = self.held.take().and_then(|key| self.peers.get(&key)) {
+            peer.reply(&Reply::Go(self.is_leading));
+        }
     }
 
     /// Takes one report, so that a busy engine can't starve the others.
@@ -169,12 +186,29 @@ impl Service<'_, '_> {
         let Some((report, descriptors)) = received else {
             // Closing would not be enough while the engine that made the channel holds this end.
             epoll::delete(&self.epoll, &peer.channel)?;
-            return self.peers.remove(&source).map_or(Ok(()), |peer| self.logs.close(peer));
+            return self.close(source);
         };
         match self.logs.handle(peer, report, descriptors.into_iter().next())? {
             logs::Then::Nothing => {}
             logs::Then::Watch(channel) => self.add(channel)?,
             logs::Then::Tell(note) => self.tell(&Notice::Note(note)),
+            logs::Then::Hold => {
+                self.held = Some(source);
+                match peer.progress().filter(|_| self.is_leading) {
+                    Some((log, length)) => self.tell(&Notice::Paused { log, length }),
+                    None => self.end_pause(false),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn close(&mut self, source: u64) -> Result<(), Stop> {
+        let Some(peer) = self.peers.remove(&source) else { return Ok(()) };
+        self.held.take_if(|held| *held == source);
+        let is_led = peer.is_led && self.is_leading;
+        if let Some((log, length)) = self.logs.close(peer)?.filter(|_| is_led) {
+            self.tell(&Notice::Closed { log, length });
         }
         Ok(())
     }

@@ -30,9 +30,9 @@ pub use memory::{library_address, stack_limit};
 pub use seccomp::Confinement;
 pub use trace::{Tracee, stay_stopped};
 
-use super::exec;
 use super::space::Turn;
 use super::task::Task;
+use super::{exec, leash};
 use linux_raw_sys::general as nr;
 
 /// Makes the call at which `task` has stopped. If a signal comes first, it is left standing there.
@@ -42,6 +42,9 @@ pub fn make(task: &mut Task, turn: &mut Turn) {
         return;
     }
     let call = &mut Call::new(task, turn);
+    if call.turn.leash.is_some() {
+        leash::before_calling(call);
+    }
     if call.number != nr::__NR_mmap {
         call.turn.last_mapped = None;
     }

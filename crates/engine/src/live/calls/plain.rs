@@ -3,6 +3,7 @@
 use super::output::Output;
 use super::{Call, mirrored, redirect};
 use crate::live::host::kernel;
+use crate::live::leash;
 use crate::live::signals::UNBLOCKABLE;
 use crate::process::failure;
 use linux::calls::{Blocking, Refusal};
@@ -85,11 +86,17 @@ pub fn make_inline(call: &mut Call, mut output: Option<Output>) -> Option<i64> {
         Some(_) if result == failure(Errno::FAULT) => mirrored::retry(call, args).unwrap_or(result),
         _ => result,
     };
-    if result == failure(Errno::INTR) && host.needs_attention() {
-        call.task.call_mask = mask;
+    let is_interrupted = result == failure(Errno::INTR);
+    // The program is not to notice its debugger. What the call wrote is logged all the same.
+    let restarts = is_interrupted && call.turn.leash.is_some() && leash::has_interrupted(host);
+    if restarts {
+        call.enter();
+    } else {
+        if is_interrupted && host.needs_attention() {
+            call.task.call_mask = mask;
+        }
+        call.finish(result);
     }
-
-    call.finish(result);
     let (buffers, log) = (&mut call.task.buffers, &mut call.turn.log);
     if redirected {
         redirect::copy_back(buffers, log, result);
@@ -109,5 +116,5 @@ pub fn make_inline(call: &mut Call, mut output: Option<Output>) -> Option<i64> {
         output.log(log, length);
     }
     super::output::log_sent(log, &buffers.plan.sent, length, to_stream);
-    Some(result)
+    (!restarts).then_some(result)
 }

@@ -5,7 +5,9 @@ use crate::live::host::kernel;
 use crate::live::{space, task};
 use crate::process::{checked, failure};
 use linux_raw_sys::general::{__NR_prctl, __NR_unshare, CLONE_THREAD};
-use linux_raw_sys::prctl::{PR_GET_AUXV, PR_GET_SECCOMP, PR_GET_TID_ADDRESS, PR_SET_SECCOMP};
+use linux_raw_sys::prctl::{
+    PR_GET_AUXV, PR_GET_SECCOMP, PR_GET_TID_ADDRESS, PR_SET_NAME, PR_SET_SECCOMP,
+};
 use machine::Register::{FsBase, GsBase};
 use machine::host::bases;
 use machine::layout::index;
@@ -32,8 +34,18 @@ pub fn prctl(call: &mut Call) -> Option<()> {
             call.answer(0, &[(call.args[1], &call.task.clear_tid.to_le_bytes())])
         }
         PR_GET_AUXV => get_auxv(call),
+        PR_SET_NAME => set_name(call),
         _ => plain::make(call).map(drop),
     }
+}
+
+fn set_name(call: &mut Call) -> Option<()> {
+    if plain::make(call)? == 0
+        && let Ok(name) = rustix::thread::name()
+    {
+        call.turn.log.effect(Effect::Name(name.as_bytes()));
+    }
+    Some(())
 }
 
 /// The result is the size of the kernel's array, which zeros fill up.

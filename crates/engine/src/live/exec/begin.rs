@@ -43,6 +43,7 @@ pub fn begin(
         stream_files,
         filters,
         filters_in_kernel,
+        is_led,
     } = inheritance;
     let program = files.first().ok_or(Errno::NOEXEC)?;
     hidden.put(PROGRAM_SLOT, program.as_fd())?;
@@ -94,6 +95,7 @@ pub fn begin(
         tracees: Vec::new(),
         last_handover: 0,
         home: Default::default(),
+        leash: is_led.then(Default::default),
         robust: Default::default(),
     };
     let mut turn = BATON.start(space, &task.host.seat);

@@ -84,6 +84,7 @@ fn prepare(call: &mut Call, resolved: Resolved, origin: Origin, at: usize) -> Re
         stream_files: process.streams.files,
         filters: confinement.bequeath(),
         filters_in_kernel: confinement.in_kernel,
+        is_led: call.turn.leash.is_some() && process.tenure == Tenure::Owner,
     };
     let Some(channel) = call.turn.log.new_channel(|far| handoff::post(far, &resolved, inheritance))
     else {

@@ -17,14 +17,14 @@ use rustix::io::{Errno, Result};
 
 const SHELL: &[u8] = b"/bin/sh";
 
-pub fn start(startup: &Startup, hidden: Hidden, path: Vec<u8>) -> ! {
+pub fn start(startup: &Startup, hidden: Hidden, path: Vec<u8>, is_led: bool) -> ! {
     let streams = Streams::standard();
     let inherited = (streams.inheritable(), streams.files);
     let name = String::from_utf8_lossy(&path);
     let name = name.escape_debug();
     let error = match find(&path) {
         Ok(resolved) => {
-            let Err(error) = execute(startup, hidden, resolved, inherited);
+            let Err(error) = execute(startup, hidden, resolved, inherited, is_led);
             error
         }
         Err(Problem::Error(error)) => error,
@@ -65,6 +65,7 @@ fn execute(
     hidden: Hidden,
     resolved: Resolved,
     inherited: Inherited,
+    is_led: bool,
 ) -> Result<core::convert::Infallible> {
     let inheritance = Inheritance {
         origin: Origin::Command,
@@ -77,6 +78,7 @@ fn execute(
         stream_files: inherited.1,
         filters: Vec::new(),
         filters_in_kernel: 0,
+        is_led,
     };
     let (ours, theirs) = channel::pair()?;
     handoff::post(theirs.as_fd(), &resolved, inheritance)?;

@@ -65,6 +65,13 @@ impl Clock {
         }
     }
 
+    /// The CPU that the calling thread is on.
+    pub fn cpu(&self) -> usize {
+        let mut cpu = [0; 2];
+        self.call(__NR_getcpu, [Arg::Out(&mut cpu), Arg::Value(0)]);
+        machine::layout::index(cpu[0])
+    }
+
     /// Nanoseconds since 1970.
     #[inline]
     pub fn now(&mut self) -> u64 {

@@ -63,13 +63,17 @@ impl HostThread {
 
     /// Takes the lowest queued signal among `signals`.
     pub fn dequeue(&self, signals: u64) -> Option<Info> {
+        self.peek(signals).inspect(|info| _ = self.queued.fetch_and(!bit(info.signal()), SeqCst))
+    }
+
+    /// The same, but it stays queued.
+    pub fn peek(&self, signals: u64) -> Option<Info> {
         let lowest = (self.queued() & signals).trailing_zeros();
         let mut info = Info([0; 128]);
         for (to, word) in info.0.as_chunks_mut().0.iter_mut().zip(self.infos.get(lowest as usize)?)
         {
             *to = word.load(Relaxed).to_le_bytes();
         }
-        self.queued.fetch_and(!(1 << lowest), SeqCst);
         Some(info)
     }
 

@@ -3,6 +3,7 @@
 use super::disposition::{UNBLOCKABLE, is_fatal_by_default, set_action, set_host_mask};
 use crate::live::calls;
 use crate::live::host::kernel;
+use crate::live::leash;
 use crate::live::space::Turn;
 use crate::live::task::{self, Task};
 use crate::process;
@@ -23,6 +24,9 @@ pub fn deliver_queued(task: &mut Task, turn: &mut Turn) {
     while task.host.needs_attention() {
         task.host.set_attention(false);
         while let Some(info) = task.host.dequeue(!task.call_mask.unwrap_or(task.mask())) {
+            if turn.leash.is_some() && leash::is_debuggers(&info) {
+                continue;
+            }
             let mut process = task.process.borrow_mut();
             if !process.is_init || process.action(info.signal()).handler != DEFAULT {
                 drop(process);
@@ -65,9 +69,13 @@ fn deliver(task: &mut Task, turn: &mut Turn, fault: &Fault) {
         return;
     }
     let number = signal.to_le_bytes()[0];
-    let address = if signals::is_fault(info) { info.address() } else { 0 };
+    let (address, details) =
+        if signals::is_fault(info) { (info.address(), [0; 2]) } else { (0, info.details()) };
     let place = Place { rip: task.registers[Rip], repeats: task.registers.repeats() };
-    turn.event(task, Kind::Signal(place, Signal { number, code: info.code(), address, fatal }));
+    turn.event(
+        task,
+        Kind::Signal(place, Signal { number, code: info.code(), address, details, fatal }),
+    );
     if fatal {
         calls::leave(task, turn, Exit::Signal(number), || die(signal));
     }

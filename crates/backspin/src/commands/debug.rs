@@ -1,0 +1,97 @@
+//! `debug` and `live`.
+
+use super::replay::{explain, launcher, require_known_clock};
+use crate::args::{Debugger, Selection, Source};
+use crate::error::{Error, Kind, Status};
+use crate::{engine, select, show, streams};
+use debugger::{Client, Front, Live, Spot, Subject, Terminal};
+use recording::folder::{Home, Recording};
+use std::ffi::OsString;
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::{fs, thread};
+use supervisor::{Destination, Job};
+use timeline::Means;
+
+pub fn debug(
+    source: &Source,
+    selection: &Selection,
+    at: Option<Spot>,
+    debugger: Debugger,
+) -> Status {
+    let recording = select::open(&source.recording)?;
+    require_known_clock(&recording)?;
+    recording.check_lengths()?;
+    let processes = recording.processes();
+    let (first, others) = recording.failures(&processes)?;
+    let holds = |log| processes.iter().position(|process| process.logs.contains(&log));
+    let index = match (&selection.process, at) {
+        (Some(name), _) => select::process(&recording, &processes, name)?,
+        (None, Some(Spot::Moment(moment))) if let Some(index) = holds(moment.log) => index,
+        (None, _) => first.map_or(0, |failure| failure.process),
+    };
+    let process = processes.get(index).ok_or_else(|| {
+        Error::new(Kind::Failed, format!("{} holds no process", recording.folder().display()))
+            .hint("`backspin info` shows what is known")
+    })?;
+    let logs = select::recorded(process)?.logs.clone();
+    let failure = first.into_iter().chain(others).find(|failure| failure.process == index);
+    if processes.len() > 1 {
+        streams::say(&format!("debugging process {}: {}", process.pid, show::process(process)));
+    }
+    let folder = recording.folder().to_owned();
+    run(Subject::Recorded { recording: recording.into(), logs, failure, at }, debugger, &folder)
+}
+
+pub fn live(output: Option<PathBuf>, command: Vec<OsString>, debugger: Debugger) -> Status {
+    let scratch = tempfile::Builder::new().prefix("backspin-").tempdir().map_err(|error| {
+        Error::new(Kind::Failed, format!("can't make a temporary folder: {error}"))
+            .hint("check $TMPDIR")
+    })?;
+    let is_kept = output.is_some();
+    // A recording that is thrown away must not become the latest.
+    let home = Home::from_environment().filter(|_| is_kept);
+    let destination = Destination::Folder(output.unwrap_or(scratch.path().join("recording")), home);
+    let mut live =
+        Live::new(supervisor::lead(Job { command, destination, engine: engine::executable()? })?);
+    let folder = live.folder().to_owned();
+    let status = run(Subject::Live(&mut live), debugger, &folder);
+    let recorded = live.finish(is_kept, &mut streams::say);
+    match recorded.exit {
+        // The engine has said why the command can't be run.
+        recording::process::Exit::Status(status @ 125..=127) if recorded.folder.is_none() => {
+            Ok(status)
+        }
+        _ => status,
+    }
+}
+
+fn run(subject: Subject, debugger: Debugger, folder: &Path) -> Status {
+    let Debugger { batch, scripts, port, lldb, symbols, source_map, memory } = debugger;
+    let client = port.map_or(if lldb { Client::Lldb } else { Client::Gdb }, Client::Port);
+    let terminal = Terminal { say: streams::say, inert: show::inert, shows_progress: !batch };
+    let front = Front { client, is_batch: batch, scripts, symbols, source_map, terminal };
+    let slots = thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN);
+    let means = Means { memory: memory.map_or_else(|| total_memory() / 4, |it| it.0), slots };
+    debugger::debug(subject, &launcher()?, means, &front).map_err(|error| match error {
+        debugger::Error::Timeline(error) => match Recording::open(folder) {
+            Ok(recording) => explain(&recording, error),
+            Err(_) => Error::new(Kind::Failed, error),
+        },
+        debugger::Error::Refused(_) => Error::new(Kind::Usage, error).hint(
+            "`backspin info` lists the processes and failures, and `backspin events` the moments",
+        ),
+        debugger::Error::Missing(_) => Error::new(Kind::NotFound, error)
+            .hint("install it, or serve another debugger with --port"),
+        debugger::Error::System(..) => Error::new(Kind::Failed, error),
+        debugger::Error::Interrupted => Error::new(Kind::Interrupted, error),
+    })
+}
+
+/// The machine's memory, or the container's if that is less.
+fn total_memory() -> u64 {
+    let system = rustix::system::sysinfo();
+    let limit =
+        fs::read_to_string("/sys/fs/cgroup/memory.max").ok().and_then(|it| it.trim().parse().ok());
+    (system.totalram * u64::from(system.mem_unit)).min(limit.unwrap_or(u64::MAX))
+}

@@ -1,0 +1,256 @@
+//! Starts a debugger, or waits for one, and gives it what it needs to find the recording's files.
+
+mod listener;
+mod progress;
+
+pub use progress::Progress;
+
+use crate::Error;
+use crate::remote::{self, Surroundings};
+use crate::target::Target;
+use listener::Listener;
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::json;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use std::borrow::Cow;
+use std::ffi::OsString;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+use std::{env, fs, io, thread};
+use tempfile::TempDir;
+
+/// Our commands for gdb.
+const SCRIPT: &str = include_str!("gdb/backspin.py");
+/// The first lldb that goes backwards, and one that is later than any yet.
+const LLDB_VERSIONS: std::ops::Range<u32> = 21..60;
+
+/// The signals at which lldb stops.
+const STOPPING: &str =
+    "SIGHUP SIGQUIT SIGILL SIGABRT SIGBUS SIGFPE SIGUSR1 SIGSEGV SIGUSR2 SIGPIPE SIGTERM SIGSYS";
+
+/// Which debugger is used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Client {
+    /// gdb, which we start.
+    Gdb,
+    /// lldb, likewise.
+    Lldb,
+    /// Whichever connects to this port on loopback. With 0 the system chooses one.
+    Port(u16),
+}
+
+/// How the user is spoken to.
+#[derive(Clone, Copy)]
+pub struct Terminal {
+    /// Says one line on standard error.
+    pub say: fn(&str),
+    /// Makes recorded text unable to drive a terminal.
+    pub inert: fn(&str) -> Cow<'_, str>,
+    /// Whether long moves show their progress, if standard error is a terminal.
+    pub shows_progress: bool,
+}
+
+/// The debugger, and what it is told.
+pub struct Front {
+    /// Which.
+    pub client: Client,
+    /// Whether it ends after its scripts.
+    pub is_batch: bool,
+    /// Files of its commands, to run once it is connected.
+    pub scripts: Vec<PathBuf>,
+    /// Folders in which to find symbols by build id.
+    pub symbols: Vec<PathBuf>,
+    /// Where sources were, and where they are now.
+    pub source_map: Vec<(PathBuf, PathBuf)>,
+    /// How the user is spoken to.
+    pub terminal: Terminal,
+}
+
+/// All that can be made ready, and can fail, before history is opened.
+pub struct Connector<'f> {
+    front: &'f Front,
+    folder: TempDir,
+    listener: Listener,
+    program: Option<PathBuf>,
+    /// Set by Ctrl-C, and by any signal that would end us.
+    interrupt: Arc<AtomicBool>,
+    ending: Arc<AtomicBool>,
+}
+
+fn find_program(name: &str) -> Option<PathBuf> {
+    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(|it| it.is_file())
+}
+
+impl<'f> Connector<'f> {
+    pub fn new(front: &'f Front) -> Result<Self, Error> {
+        for script in &front.scripts {
+            fs::File::open(script).map_err(Error::system(&format!("read {}", script.display())))?;
+        }
+        let (interrupt, ending) = <(Arc<AtomicBool>, Arc<AtomicBool>)>::default();
+        for (signal, flag) in
+            [(SIGINT, &interrupt), (SIGQUIT, &interrupt), (SIGTERM, &ending), (SIGHUP, &ending)]
+        {
+            let flag = if let Client::Port(_) = front.client { &ending } else { flag };
+            signal_hook::flag::register(signal, Arc::clone(flag))
+                .map_err(Error::system("handle signals"))?;
+        }
+        let private = fs::Permissions::from_mode(0o700);
+        let folder = tempfile::Builder::new().prefix("backspin-").permissions(private).tempdir();
+        let folder = folder.map_err(Error::system("make a temporary folder"))?;
+        let missing = |name: &str| Error::Missing(name.into());
+        let (listener, program) = match front.client {
+            Client::Gdb => {
+                let program = find_program("gdb").ok_or(missing("gdb"))?;
+                (Listener::private(&folder.path().join("socket"))?, Some(program))
+            }
+            Client::Lldb => {
+                // Debian's plain `lldb` may be far older than a numbered one beside it.
+                let names =
+                    LLDB_VERSIONS.rev().map(|it| format!("lldb-{it}")).chain(["lldb".into()]);
+                let program = names.into_iter().find_map(|name| find_program(&name));
+                (Listener::on_port(0)?, Some(program.ok_or(missing("lldb"))?))
+            }
+            Client::Port(port) => (Listener::on_port(port)?, None),
+        };
+        let connector = Self { front, folder, listener, program, interrupt, ending };
+        for symbols in &front.symbols {
+            connector
+                .link_symbols(symbols)
+                .map_err(Error::system(&format!("read symbols in {}", symbols.display())))?;
+        }
+        Ok(connector)
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Whether the user has had enough, before the debugger has started.
+    pub fn is_ending(&self) -> bool {
+        self.interrupt.load(Relaxed) || self.ending.load(Relaxed)
+    }
+
+    /// Makes the files in `folder` known in the layout in which debuggers look build ids up.
+    fn link_symbols(&self, folder: &Path) -> io::Result<()> {
+        for (id, path) in symbols::find_by_build_id(&folder.canonicalize()?)? {
+            let Some((first, rest)) = id.split_first() else { continue };
+            let parent = self.folder().join(format!("debug/.build-id/{first:02x}"));
+            let link = parent.join(hex::encode(rest) + ".debug");
+            if !link.exists() {
+                fs::create_dir_all(parent).and_then(|()| symlink(path, link))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Serves `target` to one debugger, and returns that debugger's exit status.
+    pub fn serve(&self, target: &mut Target) -> Result<u8, Error> {
+        let (script, path) = (self.script(target), self.folder().join("backspin.py"));
+        fs::write(&path, &script).map_err(Error::system("write a temporary file"))?;
+        let Terminal { say, .. } = self.front.terminal;
+        let mut child =
+            self.program.as_ref().map(|program| self.start(program, &path, target)).transpose()?;
+        if child.is_none() {
+            say(&format!(
+                "serving on {}; for gdb: gdb -x {}",
+                self.listener.address(),
+                path.display()
+            ));
+        }
+        let mut is_running = || child.as_mut().is_none_or(|it| matches!(it.try_wait(), Ok(None)));
+        while !self.ending.load(Relaxed) && is_running() {
+            if let Some(socket) =
+                self.listener.accept(|| say("turned away a connection of another user"))
+            {
+                let Self { interrupt, ending, .. } = self;
+                let around = Surroundings {
+                    terminal: self.front.terminal,
+                    script: &script,
+                    interrupt,
+                    ending,
+                };
+                remote::serve(socket, target, &around);
+                break;
+            }
+        }
+        child.map_or(Ok(0), |child| self.wait(child))
+    }
+
+    fn script(&self, target: &Target) -> String {
+        let text = |path: &Path| path.to_string_lossy().into_owned();
+        let settings = json!({
+            "address": self.listener.address(),
+            "sysroot": text(target.sysroot.folder()),
+            "symbols": text(&self.folder().join("debug")),
+            "source_map": self.front.source_map.iter().map(|(from, to)| [text(from), text(to)]).collect::<Vec<_>>(),
+            "has_rust": target.has_rust(),
+            "is_live": target.is_live(),
+        });
+        // JSON of a string is a Python string too.
+        format!("{SCRIPT}\n\nstart(json.loads({}))\n", json!(settings.to_string()))
+    }
+
+    fn start(&self, program: &Path, script: &Path, target: &Target) -> Result<Child, Error> {
+        let mut command = Command::new(program);
+        let front = self.front;
+        if front.client == Client::Gdb {
+            command.args(["-q", "-x"]).arg(script).args(front.is_batch.then_some("-batch"));
+            command
+                .args(front.scripts.iter().flat_map(|script| ["-x".as_ref(), script.as_os_str()]));
+        } else {
+            command.args(self.lldb_arguments(target));
+        }
+        command.spawn().map_err(Error::system(&format!("start {}", program.display())))
+    }
+
+    fn lldb_arguments(&self, target: &Target) -> Vec<OsString> {
+        let quoted = |path: &Path| {
+            let escaped = path
+                .to_string_lossy()
+                .replace('\\', "\\\\")
+                .replace('"', "\\\"")
+                .replace('`', "\\`");
+            format!("\"{escaped}\"")
+        };
+        let mut before = vec![
+            format!("platform select remote-linux --sysroot {}", quoted(target.sysroot.folder())),
+            format!(
+                "settings append target.debug-file-search-paths {}",
+                quoted(&self.folder().join("debug"))
+            ),
+        ];
+        let mapped = self.front.source_map.iter();
+        before.extend(mapped.map(|(from, to)| {
+            format!("settings append target.source-map {} {}", quoted(from), quoted(to))
+        }));
+        let mut arguments: Vec<OsString> =
+            before.into_iter().flat_map(|it| ["-O".into(), it.into()]).collect();
+        arguments.extend(["-o".into(), format!("gdb-remote {}", self.listener.address()).into()]);
+        // History decides which signals arrive, and lldb won't go backwards with one to pass on.
+        arguments.extend(["-o".into(), format!("process handle --pass false {STOPPING}").into()]);
+        arguments.extend(self.front.scripts.iter().flat_map(|script| ["-s".into(), script.into()]));
+        arguments.extend(self.front.is_batch.then(|| "--batch".into()));
+        arguments.extend(target.sysroot.find(target.program_name()).map(OsString::from));
+        arguments
+    }
+
+    /// A debugger that has let go may still be in use.
+    fn wait(&self, mut child: Child) -> Result<u8, Error> {
+        loop {
+            if let Some(status) =
+                child.try_wait().map_err(Error::system("wait for the debugger"))?
+            {
+                let status = status.code().or(status.signal().map(|signal| 128 + signal));
+                return Ok(status.unwrap_or(0).to_le_bytes()[0]);
+            } else if self.ending.swap(false, Relaxed) {
+                let _ = kill_process(Pid::from_child(&child), Signal::TERM);
+            }
+            thread::sleep(Duration::from_millis(5));
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Shows how far a long move has come, on a terminal.
+
+use super::Terminal;
+use crate::target::Headway;
+use recording::folder::Recording;
+use recording::process::LogId;
+use std::io::{self, IsTerminal, Write};
+use std::time::{Duration, Instant};
+
+/// A shorter move shows nothing.
+const LONG: Duration = Duration::from_millis(700);
+const REDRAW: Duration = Duration::from_millis(100);
+const WIDTH: u64 = 30;
+
+pub struct Progress {
+    is_wanted: bool,
+    /// When it is next drawn, once a move has begun.
+    due: Option<Instant>,
+    is_shown: bool,
+    /// The work of all of a log.
+    total: Option<(LogId, u64)>,
+}
+
+impl Progress {
+    pub fn new(terminal: Terminal) -> Self {
+        let is_wanted = terminal.shows_progress && io::stderr().is_terminal();
+        Self { is_wanted, due: None, is_shown: false, total: None }
+    }
+
+    pub fn show(&mut self, headway: Option<Headway>) {
+        let Some(Headway { log: Some((folder, log)), work }) = headway.filter(|_| self.is_wanted)
+        else {
+            return;
+        };
+        if Instant::now() < *self.due.get_or_insert_with(|| Instant::now() + LONG) {
+            return;
+        }
+        self.total.take_if(|total| total.0 != log);
+        let measure = || timeline::total_work(&Recording::open(folder).ok()?, log).ok();
+        let (_, total) = *self.total.get_or_insert_with(|| (log, measure().unwrap_or(u64::MAX)));
+        let percent = (work / total.div_ceil(100).max(1)).min(100);
+        let bar: String =
+            (0..=WIDTH).map(|it| if it == percent * WIDTH / 100 { '|' } else { '-' }).collect();
+        let _ = write!(io::stderr(), "\rbackspin: {bar} at {percent}% of history\x1b[K");
+        (self.due, self.is_shown) = (Some(Instant::now() + REDRAW), true);
+    }
+
+    /// The move has ended, or something else is to be printed.
+    pub fn clear(&mut self) {
+        self.due = None;
+        if std::mem::take(&mut self.is_shown) {
+            let _ = write!(io::stderr(), "\r\x1b[K");
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.clear();
+    }
+}

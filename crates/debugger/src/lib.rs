@@ -1,0 +1,39 @@
+//! Serves a recording, or a live program, to gdb and lldb.
+//!
+//! | Module | Knows |
+//! |---|---|
+//! | `target` | One process and its history: moves, threads, libraries, throwaway copies |
+//! | `remote` | gdb's remote protocol |
+//! | `front` | How a debugger is started and connected, and the commands that gdb gets |
+//!
+//! The protocol is our own small layer, because `gdbstub` has no conditions on the target's side,
+//! no `siginfo`, no multiprocess ids and no packets of one's own.
+
+mod error;
+mod front;
+mod remote;
+mod target;
+
+pub use error::Error;
+pub use front::{Client, Front, Terminal};
+pub use target::{Live, Spot, Subject};
+
+use target::Target;
+use timeline::{Launcher, Means};
+
+/// Debugs `subject` until the debugger is gone, and returns the debugger's exit status.
+pub fn debug(
+    subject: Subject,
+    launcher: &Launcher,
+    means: Means,
+    front: &Front,
+) -> Result<u8, Error> {
+    let connector = front::Connector::new(front)?;
+    let mut progress = front::Progress::new(front.terminal);
+    let mut target = Target::open(subject, launcher, means, connector.folder(), &mut |at| {
+        progress.show(at);
+        !connector.is_ending()
+    })?;
+    drop(progress);
+    connector.serve(&mut target)
+}

@@ -1,0 +1,153 @@
+//! Going to a place in history that the user names.
+
+use super::{Console, Target, Why};
+use crate::Error;
+use protocol::steer::{Cause, Position};
+use recording::event::Entry;
+use recording::folder::{self, Recording};
+use recording::moment::Moment;
+use recording::process::{LogId, Origin};
+use std::str::FromStr;
+use timeline::Outcome;
+
+/// A MOMENT argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Spot {
+    /// The first instruction of the process's first program.
+    Start,
+    /// The end of its history.
+    End,
+    /// Where it began to fail.
+    Failure,
+    /// An exact instant.
+    Moment(Moment),
+    /// Its last event by this many nanoseconds since 1970.
+    Time(u64),
+}
+
+impl FromStr for Spot {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let time = || u64::try_from(text.parse::<jiff::Timestamp>().ok()?.as_nanosecond()).ok();
+        match text {
+            "start" => Ok(Self::Start),
+            "end" => Ok(Self::End),
+            "failure" => Ok(Self::Failure),
+            _ => text.parse().map(Self::Moment).or_else(|error| {
+                time().map(Self::Time).ok_or(format!(
+                    "{error}; or give start, end, failure, or a time such as 2030-01-31T12:00:00Z"
+                ))
+            }),
+        }
+    }
+}
+
+/// The first of `logs` that is not a mere copy of its parent, if there is one.
+pub fn first_program(recording: &Recording, logs: &[LogId]) -> LogId {
+    let is_fork = |log: &LogId| {
+        recording.logs.get(log).is_some_and(|it| matches!(it.begun.origin, Origin::Fork { .. }))
+    };
+    logs.iter().copied().find(|log| !is_fork(log)).unwrap_or(logs[0])
+}
+
+pub fn position(moment: Moment) -> Position {
+    let (rip, repeats) = moment.place.map_or((0, None), |place| (place.rip, place.repeats));
+    Position { event: moment.event, ticks: moment.ticks, rip, repeats }
+}
+
+impl Spot {
+    /// Which of a process's `logs` it is in.
+    pub(crate) fn log(self, recording: &Recording, logs: &[LogId]) -> Result<LogId, Error> {
+        let began_by =
+            |log: &LogId, time| recording.logs.get(log).is_some_and(|it| it.begun.time <= time);
+        match self {
+            Self::Start => Ok(first_program(recording, logs)),
+            Self::End | Self::Failure => Ok(logs[logs.len() - 1]),
+            Self::Moment(moment) if logs.contains(&moment.log) => Ok(moment.log),
+            Self::Moment(moment) if recording.logs.contains_key(&moment.log) => {
+                Err(Error::refused(format!(
+                    "{moment} is in another process; open that with `backspin debug --at {moment}`"
+                )))
+            }
+            Self::Moment(moment) => {
+                Err(Error::refused(format!("there is no moment {moment}: there is no such log")))
+            }
+            Self::Time(time) => logs
+                .iter()
+                .copied()
+                .rfind(|log| began_by(log, time))
+                .ok_or_else(|| Error::refused("the process had not begun at that time")),
+        }
+    }
+}
+
+/// The last event of `log` by `time`.
+fn event_at(recording: &Recording, log: LogId, time: u64) -> Result<u64, Error> {
+    let (mut events, mut last) = (recording.events(log)?, 0);
+    let is_early = |entry: Entry| !matches!(entry, Entry::Event(event) if event.time > time);
+    while let Some((number, true)) = events.next(|number, entry| (number, is_early(entry)))? {
+        last = number;
+    }
+    Ok(last)
+}
+
+impl Target<'_> {
+    /// Whether `spot` is in another program than the current one.
+    pub fn is_across_exec(&self, spot: Spot) -> Result<bool, Error> {
+        if spot == Spot::Failure && self.failure.is_none() {
+            return Err(Error::refused("this process did not fail"));
+        }
+        Ok(spot.log(self.recording(), &self.logs)? != self.log())
+    }
+
+    /// Goes to `spot`. If there is no such moment, it stays where it was in its log.
+    pub fn go_to(&mut self, spot: Spot, console: &mut dyn Console) -> Result<Outcome, Error> {
+        if self.is_across_exec(spot)? {
+            self.enter(spot.log(self.recording(), &self.logs)?)?;
+        }
+        self.drop_copy(console);
+        let (origin, mut why) = (self.history.here().at().position, Why::Arrived);
+        let goal = match (spot, self.failure) {
+            (Spot::Start, _) => Position::after(0),
+            (Spot::Moment(moment), _) => position(moment),
+            (Spot::Time(time), _) => Position::after(event_at(self.recording(), self.log(), time)?),
+            (
+                Spot::Failure,
+                Some(folder::Failure { moment, cause: folder::Cause::Fault(signal), .. }),
+            ) => {
+                why = Why::Hit(Cause::of(&signal));
+                Position::before(moment.event)
+            }
+            (Spot::Failure, _) => self.find_panic(console)?.unwrap_or(Position::END),
+            (Spot::End, _) => Position::END,
+        };
+        let watcher = &mut self.watcher(console);
+        let outcome = self.history.seek(goal, watcher)?;
+        if outcome == Outcome::Interrupted {
+            why = Why::Interrupted;
+        } else if let Spot::Moment(moment) = spot
+            && !self.is_at(goal)?
+        {
+            let nearest = self.moment();
+            self.history.seek(origin, watcher)?;
+            return Err(Error::refused(format!(
+                "there is no moment {moment}; the nearest is {nearest}"
+            )));
+        }
+        // Just after an event, the thread to show is the one that it happened to.
+        let here = self.history.here();
+        let is_at_event =
+            matches!(spot, Spot::Moment(_) | Spot::Time(_)) && goal == Position::after(goal.event);
+        self.halt(if is_at_event { here.last_thread() } else { here.thread() }, why)?;
+        Ok(outcome)
+    }
+
+    /// A goal with no rip is reached at its tick, and one at the first rip at its event.
+    fn is_at(&self, goal: Position) -> Result<bool, Error> {
+        let (here, at) = (self.history.here(), self.history.here().at().position);
+        let rip = here.registers(here.thread())?.map(|it| it.values[protocol::steer::State::RIP]);
+        Ok((at.event, at.ticks, at.repeats) == (goal.event, goal.ticks, goal.repeats)
+            && (goal.rip == 0 || Some(goal.rip) == rip))
+    }
+}

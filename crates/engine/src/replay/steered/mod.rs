@@ -1,0 +1,140 @@
+//! A replay that the timeline steers: it stops anywhere, shows what it holds, and copies itself.
+//!
+//! [`protocol::steer`] has the commands.
+
+mod alter;
+mod contents;
+mod feed;
+mod hooks;
+mod run;
+
+use super::{Halt, Replay};
+use crate::process;
+use alloc::collections::BTreeMap;
+use alloc::string::String;
+use alloc::vec;
+use alloc::vec::Vec;
+use contents::Contents;
+use core::ops::Range;
+use feed::Feed;
+use hooks::Lookout;
+use machine::host::memory;
+use machine::host::vectors::Features;
+use machine::layout::index;
+use protocol::replay::Report;
+use protocol::steer::{Answer, Command, Hooks, MAX_BYTES, MAX_ITEMS, State, Thread};
+use recording::event::Event;
+use rustix::fd::OwnedFd;
+
+pub struct Steered<'r> {
+    replay: &'r mut Replay,
+    feed: Feed,
+    /// The event that the running thread is on its way to, if the log has another.
+    next: Option<Event>,
+    /// The clock at the last event.
+    base: u64,
+    /// Where the running thread stood then.
+    first_rip: u64,
+    /// The count left, if it has done a repeated instruction in part.
+    inside: Option<u64>,
+    /// The thread of the last event.
+    last_thread: u32,
+    threads: BTreeMap<u32, Facts>,
+    contents: Contents,
+    lookout: Lookout,
+    /// The page faults of this process when it last forked.
+    faults: u64,
+}
+
+/// What is known of a thread beside its registers.
+struct Facts {
+    start: u64,
+    name: Option<String>,
+    /// Whether it has entered a system call, and not left it.
+    is_calling: bool,
+}
+
+/// Obeys the timeline until that is gone, or the log can't be followed.
+pub fn obey(replay: &mut Replay) -> Result<(), Halt> {
+    let mut steered = Steered {
+        replay,
+        feed: Feed::new(),
+        next: None,
+        base: 0,
+        first_rip: 0,
+        inside: None,
+        last_thread: 0,
+        threads: BTreeMap::new(),
+        contents: Contents::default(),
+        lookout: Lookout::default(),
+        faults: 0,
+    };
+    let mut encoded_hooks = Vec::new();
+    loop {
+        let (command, descriptors) = super::timeline::receive();
+        let answer = match command {
+            Command::Hooks { bytes, last } => {
+                encoded_hooks.extend(bytes);
+                Answer::Done(!last || steered.set_hooks(&core::mem::take(&mut encoded_hooks)))
+            }
+            Command::Run { goal, work, purpose } => Answer::Ran(steered.run(goal, work, purpose)?),
+            Command::Fork => match steered.fork(descriptors) {
+                Ok(true) => continue,
+                forked => Answer::Done(forked.is_ok()),
+            },
+            Command::Threads(first) => Answer::Threads(steered.list_threads(first)),
+            Command::Mappings(from) => {
+                Answer::Mappings(steered.contents.mappings(steered.replay.machine.regions(), from))
+            }
+            Command::Registers(thread) => Answer::Registers(steered.state(thread)),
+            Command::Read(range) => Answer::Bytes(steered.read(range)),
+            Command::Alter(alteration) => steered.alter(alteration),
+        };
+        steered.replay.timeline.flush();
+        super::timeline::send(&Report::Answer(answer));
+    }
+}
+
+impl Steered<'_> {
+    fn set_hooks(&mut self, encoded: &[u8]) -> bool {
+        let Some(hooks) = Hooks::decode(encoded) else { return false };
+        self.lookout = Lookout::new(hooks);
+        self.replay.machine.set_probes(self.lookout.probes());
+        true
+    }
+
+    /// Returns whether this is the copy.
+    fn fork(&mut self, descriptors: Vec<OwnedFd>) -> rustix::io::Result<bool> {
+        let channel = descriptors.first().ok_or(rustix::io::Errno::BADF)?;
+        let is_copy = process::fork()?;
+        if is_copy && rustix::stdio::dup2_stdout(channel).is_err() {
+            process::exit(process::FAILURE);
+        }
+        self.faults = process::usage().faults;
+        Ok(is_copy)
+    }
+
+    fn list_threads(&self, first: usize) -> Vec<Thread> {
+        let threads = self.threads.iter().skip(first).take(MAX_ITEMS);
+        threads.map(|(&id, it)| Thread { id, start: it.start, name: it.name.clone() }).collect()
+    }
+
+    fn state(&mut self, thread: u32) -> Option<State> {
+        let (registers, vectors) = self.replay.threads.state(thread)?;
+        Some(State { values: registers.values, vectors: vectors.bytes(Features::shown()).into() })
+    }
+
+    /// The engine's own memory is as good as unmapped.
+    fn read(&self, range: Range<u64>) -> Vec<u8> {
+        let mut end = range.start;
+        for (part, _) in self.replay.machine.regions().within(range.clone()) {
+            if part.start == end {
+                end = part.end;
+            }
+        }
+        let mut bytes = vec![0; index(end - range.start).min(MAX_BYTES)];
+        let length = memory::read(range.start, &mut bytes);
+        bytes.truncate(length);
+        bytes
+    }
+}

@@ -1,0 +1,403 @@
+//! Follows the log towards a goal, and looks out for hooks on the way.
+//!
+//! Between two events one thread runs a *stretch*. It runs at full speed to the tick after which
+//! something may happen, and from there one instruction at a time. So does an instruction at which
+//! a probe has stopped it.
+
+use super::{Facts, Steered};
+use crate::process;
+use crate::replay::{Halt, Then, arrive};
+use alloc::format;
+use alloc::string::String;
+use core::num::NonZeroU32;
+use linux::signal::bit;
+use machine::Register::Rip;
+use machine::host::signals::FAULTS;
+use machine::{Budget, Stop};
+use protocol::steer::{Cause, EVENT_WORK, End, Hit, Instant, Position, Purpose, Ran, Seen};
+use recording::event::{Effect, Entry, Event, Kind};
+
+/// Nanoseconds after which a run ends, so that the timeline can take a snapshot or be interrupted.
+const PATIENCE: u64 = 5_000_000;
+/// The ticks between looks at the time: a few milliseconds even if each meets a probe.
+pub const SLICE: u32 = 50_000;
+
+/// A run in progress.
+struct Trip {
+    goal: Position,
+    work: u64,
+    purpose: Purpose,
+    /// What has been reported where the thread stands.
+    seen: Seen,
+    hit: Option<Hit>,
+    deadline: Deadline,
+}
+
+/// Tells when a run has taken long enough.
+pub struct Deadline {
+    time: u64,
+    /// The work done since the time was looked at.
+    work: u64,
+}
+
+impl Deadline {
+    pub fn new() -> Self {
+        Self { time: process::now() + PATIENCE, work: 0 }
+    }
+
+    #[inline]
+    pub fn is_past(&mut self, work: u64) -> bool {
+        self.work += work + EVENT_WORK;
+        self.work >= 4096 && core::mem::take(&mut self.work) > 0 && process::now() >= self.time
+    }
+}
+
+impl Trip {
+    /// Notes a hit, and says whether it ends the run. At one instant, later causes come first.
+    #[inline]
+    fn note(&mut self, at: Instant, thread: u32, cause: Cause) -> bool {
+        let hit = Some(Hit { at, thread, cause });
+        let Purpose::Last(horizon) = self.purpose else {
+            self.hit = hit;
+            return true;
+        };
+        let says_less = cause == Cause::Step && self.hit.is_some_and(|known| known.at == at);
+        if at.position < horizon && !says_less {
+            self.hit = hit;
+        }
+        false
+    }
+
+    /// The same for what a step did.
+    fn note_step(&mut self, [before, after]: [Instant; 2], thread: u32, cause: Cause) -> bool {
+        let is_first = matches!(self.purpose, Purpose::First(_));
+        self.note(if is_first { after } else { before }, thread, cause)
+    }
+}
+
+/// How a stretch ended.
+enum Ending {
+    /// At its event, where the machine stopped in this way if it is not at a place.
+    Arrived(Option<Stop>),
+    Short(End),
+}
+
+impl Steered<'_> {
+    pub(super) fn run(&mut self, goal: Position, work: u64, purpose: Purpose) -> Result<Ran, Halt> {
+        let seen = if let Purpose::First(seen) = purpose { seen } else { Seen::Nothing };
+        self.replay.timeline.is_muted = matches!(purpose, Purpose::Last(_));
+        let mut trip = Trip { goal, work, purpose, seen, hit: None, deadline: Deadline::new() };
+        let end = self.follow(&mut trip)?;
+        Ok(self.report(end, trip.hit))
+    }
+
+    pub(super) fn report(&mut self, end: End, hit: Option<Hit>) -> Ran {
+        let usage = process::usage();
+        let thread = self.next.filter(|next| next.kind != Kind::Start).map(|next| next.thread);
+        Ran {
+            at: self.instant(),
+            end,
+            hit,
+            thread: thread.unwrap_or(self.last_thread),
+            last_thread: self.last_thread,
+            dirtied: usage.faults - self.faults,
+            resident: usage.pages,
+        }
+    }
+
+    pub(super) fn instant(&mut self) -> Instant {
+        let rip = self.replay.threads.running()[Rip];
+        Clock::of(self).instant(self.replay.machine.ticks(), rip)
+    }
+
+    fn follow(&mut self, trip: &mut Trip) -> Result<End, Halt> {
+        if self.next.is_none() && self.apply_effects()? == Then::NewLog {
+            return Ok(End::Child);
+        }
+        loop {
+            let Some(event) = self.next else {
+                let is_there = self.replay.events > 0 && self.instant().position >= trip.goal;
+                return Ok(if is_there { End::Goal } else { End::Log });
+            };
+            let stop = match self.stretch(&event, trip)? {
+                Ending::Arrived(stop) => stop,
+                Ending::Short(end) => return Ok(end),
+            };
+            if let Some(end) = self.cross(&event, stop, trip)? {
+                return Ok(end);
+            }
+            if trip.deadline.is_past(0) {
+                return Ok(End::Pause);
+            }
+        }
+    }
+
+    fn is_at_goal(&mut self, trip: &Trip) -> bool {
+        let Instant { mut position, work } = self.instant();
+        position.rip = self.replay.threads.running()[Rip];
+        self.replay.events > 0 && (position >= trip.goal || work >= trip.work)
+    }
+
+    /// Runs the thread of `event` up to it.
+    fn stretch(&mut self, event: &Event, trip: &mut Trip) -> Result<Ending, Halt> {
+        let (clock, end) = (Clock::of(self), self.base.saturating_add(event.ticks));
+        let is_calling = self.threads.get(&event.thread).is_some_and(|facts| facts.is_calling);
+        let is_heeded = self.lookout.heeds(event.thread) && !is_calling;
+
+        // The thread runs freely until the clock is here: one tick more than a trap needs, so that
+        // it goes on past the last.
+        let mut free = end.saturating_add(event.kind.place().is_none().into());
+        if trip.goal.event == clock.event {
+            free = free.min(self.base.saturating_add(trip.goal.ticks));
+        }
+        free = free.min(trip.work.saturating_sub(clock.event * EVENT_WORK));
+        if self.lookout.hooks.steps == Some(event.thread) {
+            let is_last = matches!(trip.purpose, Purpose::Last(_));
+            free = if is_last { free.min(end).saturating_sub(1) } else { 0 };
+        }
+
+        let mut is_probed = false;
+        loop {
+            if self.is_at_goal(trip) {
+                return Ok(Ending::Short(End::Goal));
+            }
+            if matches!(event.kind, Kind::Start | Kind::Return(..)) || self.is_at_place(event, end)
+            {
+                return Ok(Ending::Arrived(None));
+            }
+            let (before, rip) = (self.replay.machine.ticks(), self.replay.threads.running()[Rip]);
+            let stop = if before < free && !is_probed && trip.seen == Seen::Nothing {
+                self.run_freely(event, trip, free, is_heeded)
+            } else {
+                let Some(stop) = self.step(event, trip, is_heeded) else {
+                    return Ok(Ending::Short(End::Hit));
+                };
+                stop
+            };
+            let now = self.replay.machine.ticks();
+            is_probed = matches!(stop, Stop::Probed);
+            match stop {
+                Stop::Syscall | Stop::Opaque(..) => return Ok(Ending::Arrived(Some(stop))),
+                _ if now > end => return Err(self.diverged(event, stop)),
+                Stop::Expired | Stop::Stepped | Stop::Paused | Stop::Probed => {}
+                // A breakpoint instruction stops the thread after it has run.
+                _ if self.is_at_place(event, end) && self.replay.threads.running()[Rip] != rip => {}
+                _ => return Err(self.diverged(event, stop)),
+            }
+            if !is_probed && trip.deadline.is_past(now - before) {
+                return Ok(Ending::Short(End::Pause));
+            }
+        }
+    }
+
+    fn is_at_place(&mut self, event: &Event, end: u64) -> bool {
+        let registers = self.replay.threads.running();
+        event.kind.place().is_some_and(|place| {
+            self.replay.machine.ticks() == end
+                && registers[Rip] == place.rip
+                && place.repeats.zip(registers.repeats()).is_none_or(|(left, now)| left >= now)
+        })
+    }
+
+    fn diverged(&mut self, event: &Event, stop: Stop) -> Halt {
+        let ticks = self.replay.machine.ticks() - self.base;
+        self.replay.events += 1;
+        let registers = self.replay.threads.running();
+        Halt::Diverged(arrive::difference(Some(stop), registers, ticks, event.ticks))
+    }
+
+    /// Runs towards the tick `free`, past the probes that need no single step.
+    fn run_freely(&mut self, event: &Event, trip: &mut Trip, free: u64, is_heeded: bool) -> Stop {
+        let (clock, left) = (Clock::of(self), free - self.replay.machine.ticks());
+        let ticks = u32::try_from(left).map_or(SLICE, |left| left.min(SLICE));
+        let ticks = NonZeroU32::new(ticks).expect("it is not there yet");
+        let meets_trap = u64::from(ticks.get()) == left && free - self.base > event.ticks;
+        let budget = if meets_trap { Budget::AtLeast(ticks) } else { Budget::Exactly(ticks) };
+        let (lookout, is_last) = (&self.lookout, matches!(trip.purpose, Purpose::Last(_)));
+        self.replay.machine.run_probed(self.replay.threads.running(), budget, |registers, now| {
+            let breaks = is_heeded && lookout.breaks(event.thread, registers);
+            if breaks && is_last {
+                trip.note(clock.instant(now, registers[Rip]), event.thread, Cause::Breakpoint);
+            }
+            breaks && !is_last || is_heeded && lookout.is_near_watch(registers)
+        })
+    }
+
+    /// Executes one instruction, or as much of it as comes before `event`. `None` if a hit ends the
+    /// run.
+    fn step(&mut self, event: &Event, trip: &mut Trip, is_heeded: bool) -> Option<Stop> {
+        let (before, thread) = (self.instant(), event.thread);
+        let (machine, registers) = (&mut self.replay.machine, self.replay.threads.running());
+        if is_heeded
+            && trip.seen == Seen::Nothing
+            && self.lookout.breaks(thread, registers)
+            && trip.note(before, thread, Cause::Breakpoint)
+        {
+            return None;
+        }
+        let is_final = machine.ticks() - self.base == event.ticks;
+        let place = event.kind.place().filter(|place| is_final && place.rip == registers[Rip]);
+        let inside = place.and_then(|place| place.repeats);
+        let (stop, watch) = self.lookout.around(registers, |registers| match inside {
+            Some(left) => machine.repeat_until(registers, left),
+            None => machine.step(registers),
+        });
+        if matches!(stop, Stop::Syscall | Stop::Opaque(..)) {
+            return Some(stop);
+        }
+        (self.inside, trip.seen) = (inside, Seen::Nothing);
+        let is_stepping = self.lookout.hooks.steps == Some(thread);
+        let cause = watch.filter(|_| is_heeded).or(is_stepping.then_some(Cause::Step));
+        let after = self.instant();
+        // What went wrong is found when it is tried again.
+        let is_hit = after != before
+            && cause.is_some_and(|cause| trip.note_step([before, after], thread, cause));
+        (!is_hit).then_some(stop)
+    }
+
+    /// Lets `event` happen, at which its thread has arrived. Returns why the run ends, if it does.
+    fn cross(
+        &mut self,
+        event: &Event,
+        stop: Option<Stop>,
+        trip: &mut Trip,
+    ) -> Result<Option<End>, Halt> {
+        let (before, thread) = (self.instant(), event.thread);
+        if self.replay.events > 0 && trip.goal.event <= before.position.event {
+            return Ok(Some(End::Goal));
+        }
+        let is_heeded = self.lookout.heeds(thread);
+        if is_heeded && self.note_arrival(event, before, trip) {
+            return Ok(Some(End::Hit));
+        }
+
+        let ticks = self.replay.machine.ticks() - self.base;
+        self.replay.count_event();
+        if event.kind == Kind::Start {
+            self.replay.threads.start(thread);
+            self.threads.insert(
+                thread,
+                Facts { start: self.replay.event(), name: None, is_calling: false },
+            );
+        } else {
+            let arrived = stop.map_or(Ok(0), |stop| arrive::at_trap(event, stop));
+            arrive::conclude(self.replay.threads.running(), event, ticks, arrived)
+                .map_err(Halt::Diverged)?;
+        }
+        if let Some(facts) = self.threads.get_mut(&thread) {
+            facts.is_calling = match event.kind {
+                Kind::Switch(_) => facts.is_calling,
+                kind => matches!(kind, Kind::Enter(_)),
+            };
+        }
+        (self.next, self.inside, self.last_thread) = (None, None, thread);
+        (self.base, trip.seen) = (self.replay.machine.ticks(), Seen::Nothing);
+        if self.apply_effects()? == Then::NewLog {
+            return Ok(Some(End::Child));
+        }
+
+        let (after, watch) = (self.instant(), self.lookout.change());
+        let (is_step, returned) = match event.kind {
+            Kind::Call(call, _) | Kind::Return(call, _) => (true, Some(call.number)),
+            Kind::Instruction(_) | Kind::Signal(..) => (true, None),
+            Kind::Start | Kind::Enter(_) | Kind::Switch(_) | Kind::Shared(_) => (false, None),
+        };
+        let is_stepping = is_step && self.lookout.hooks.steps == Some(thread);
+        let step = watch.filter(|_| is_heeded).or(is_stepping.then_some(Cause::Step));
+        let returned = returned.filter(|&call| is_heeded && self.lookout.catches(call));
+        let mut is_hit = step.is_some_and(|cause| trip.note_step([before, after], thread, cause));
+        if let Some(call) = returned.filter(|_| !is_hit || watch.is_none()) {
+            is_hit = trip.note(after, thread, Cause::Return(call));
+        }
+        Ok(is_hit.then_some(End::Hit))
+    }
+
+    /// Notes the hits of a thread that is at `event`, and says whether one ends the run.
+    fn note_arrival(&mut self, event: &Event, at: Instant, trip: &mut Trip) -> bool {
+        let thread = event.thread;
+        let cause = match event.kind {
+            Kind::Call(call, _) | Kind::Enter(call) => {
+                let is_new = self.threads.get(&thread).is_some_and(|facts| !facts.is_calling);
+                (is_new && self.lookout.catches(call.number)).then_some(Cause::Entry(call.number))
+            }
+            Kind::Signal(_, signal) => {
+                // An instruction that faults is never stepped, yet its breakpoint comes first.
+                let mask = bit(signal.number.into());
+                if mask & FAULTS != 0
+                    && signal.code > 0
+                    && trip.seen == Seen::Nothing
+                    && self.inside.is_none()
+                    && self.lookout.breaks(thread, self.replay.threads.running())
+                    && trip.note(at, thread, Cause::Breakpoint)
+                {
+                    return true;
+                }
+                (self.lookout.hooks.signals & mask != 0).then(|| Cause::of(&signal))
+            }
+            _ => None,
+        };
+        cause.is_some_and(|cause| trip.seen < Seen::Arrival && trip.note(at, thread, cause))
+    }
+
+    /// Applies the effects that come next, and readies the thread of the event after them.
+    fn apply_effects(&mut self) -> Result<Then, Halt> {
+        while self.next.is_none() {
+            match self.feed.input.next()? {
+                Some(Entry::Event(event)) => self.next = Some(event),
+                Some(Entry::Effect(effect)) => {
+                    self.lookout.expect(&effect);
+                    self.contents.notice(&effect);
+                    match (effect, self.threads.get_mut(&self.last_thread)) {
+                        (Effect::Name(name), Some(facts)) => {
+                            let name = &name[..name.len().min(16)];
+                            facts.name = Some(String::from_utf8_lossy(name).into());
+                        }
+                        (Effect::Retire(thread), _) => drop(self.threads.remove(&thread)),
+                        _ => {}
+                    }
+                    if self.replay.apply(effect)? == Then::NewLog {
+                        self.feed.restart();
+                        self.threads.clear();
+                        return Ok(Then::NewLog);
+                    }
+                }
+                None => {
+                    if !self.feed.refill()? {
+                        break;
+                    }
+                }
+            }
+        }
+        if let Some(Event { thread, .. }) = self.next.filter(|next| next.kind != Kind::Start) {
+            self.replay.threads.switch(thread).ok_or_else(|| {
+                Halt::Failed(format!("the log names thread {thread}, which doesn't exist"))
+            })?;
+        }
+        self.first_rip = self.replay.threads.running()[Rip];
+        Ok(Then::Continue)
+    }
+}
+
+/// What names the instants of one stretch.
+#[derive(Clone, Copy)]
+struct Clock {
+    event: u64,
+    base: u64,
+    first_rip: u64,
+    inside: Option<u64>,
+}
+
+impl Clock {
+    fn of(steered: &Steered) -> Self {
+        let Steered { base, first_rip, inside, .. } = *steered;
+        Self { event: steered.replay.event(), base, first_rip, inside }
+    }
+
+    #[inline]
+    fn instant(self, now: u64, rip: u64) -> Instant {
+        let (event, ticks, repeats) = (self.event, now - self.base, self.inside);
+        let has_moved = ticks > 0 || rip != self.first_rip || repeats.is_some();
+        let position = Position { event, ticks, rip: if has_moved { rip } else { 0 }, repeats };
+        Instant { position, work: now + event * EVENT_WORK }
+    }
+}

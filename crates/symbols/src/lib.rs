@@ -1,0 +1,96 @@
+//! What ELF files say of themselves. This crate knows nothing of execution.
+
+use object::elf::{FileHeader64, PT_DYNAMIC, PT_INTERP};
+use object::read::elf::{ElfFile, ProgramHeader};
+use object::{LittleEndian, Object, ObjectSymbol, ReadCache, SymbolKind};
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// How many folders deep, and how many files, [`find_by_build_id`] looks at.
+const MAX_DEPTH: usize = 32;
+const MAX_FILES: usize = 1_000_000;
+
+/// A file that may be an ELF file. If it is not, it has none of the things that are asked for.
+pub struct Elf(ReadCache<File>);
+
+impl Elf {
+    /// Reads `file` only as far as each question needs.
+    pub fn new(file: File) -> Self {
+        Self(ReadCache::new(file))
+    }
+
+    fn parse(&self) -> Option<ElfFile<'_, FileHeader64<LittleEndian>, &ReadCache<File>>> {
+        ElfFile::parse(&self.0).ok()
+    }
+
+    /// Its build id.
+    pub fn build_id(&self) -> Option<&[u8]> {
+        self.parse()?.build_id().ok()?
+    }
+
+    /// Whether it has a section of this name.
+    pub fn has_section(&self, name: &str) -> bool {
+        self.parse().is_some_and(|elf| elf.section_by_name(name).is_some())
+    }
+
+    /// The path of its dynamic loader.
+    pub fn interpreter(&self) -> Option<&[u8]> {
+        let headers = self.parse()?.elf_program_headers();
+        let header = headers.iter().find(|header| header.p_type(LittleEndian) == PT_INTERP)?;
+        header.interpreter(LittleEndian, &self.0).ok()?
+    }
+
+    /// The address that its dynamic section is linked for.
+    pub fn dynamic(&self) -> Option<u64> {
+        let headers = self.parse()?.elf_program_headers();
+        let header = headers.iter().find(|header| header.p_type(LittleEndian) == PT_DYNAMIC)?;
+        Some(header.p_vaddr(LittleEndian))
+    }
+
+    /// The Rust or C functions whose names end with the path `name`, as distances from its entry
+    /// point.
+    pub fn functions(&self, name: &str) -> Vec<u64> {
+        let Some(elf) = self.parse() else { return Vec::new() };
+        let last = name.rsplit("::").next().unwrap_or(name);
+        let is_named = |symbol: &str| {
+            let full = || format!("::{:#}", rustc_demangle::demangle(symbol));
+            symbol.contains(last) && full().ends_with(&format!("::{name}"))
+        };
+        let functions =
+            elf.symbols().filter(|it| it.kind() == SymbolKind::Text && it.is_definition());
+        let named = functions.filter(|symbol| symbol.name().is_ok_and(is_named));
+        named.map(|symbol| symbol.address().wrapping_sub(elf.entry())).collect()
+    }
+}
+
+/// The files under `folder` that have symbols, each with its build id. Those with debugging
+/// information come first. Links to folders are not followed.
+pub fn find_by_build_id(folder: &Path) -> io::Result<Vec<(Vec<u8>, PathBuf)>> {
+    let (mut found, mut folders, mut seen) = (Vec::new(), vec![(fs::read_dir(folder)?, 0)], 0);
+    while let Some((entries, depth)) = folders.last_mut() {
+        let depth = *depth;
+        let Some(entry) = entries.next().transpose()? else {
+            folders.pop();
+            continue;
+        };
+        seen += 1;
+        if seen > MAX_FILES || depth > MAX_DEPTH {
+            return Err(io::Error::other(format!(
+                "it has more than {MAX_FILES} files, or {MAX_DEPTH} levels"
+            )));
+        }
+        let path = entry.path();
+        if entry.file_type()?.is_dir() {
+            folders.extend(fs::read_dir(path).ok().map(|entries| (entries, depth + 1)));
+        } else if let Some(elf) =
+            path.is_file().then(|| File::open(&path).ok()).flatten().map(Elf::new)
+            && let Some(id) = elf.build_id()
+            && let Some(rank) = [".debug_info", ".symtab"].iter().position(|it| elf.has_section(it))
+        {
+            found.push((rank, id.to_owned(), path));
+        }
+    }
+    found.sort();
+    Ok(found.into_iter().map(|(_, id, path)| (id, path)).collect())
+}

@@ -1,0 +1,334 @@
+//! Moves to and fro in one log.
+//!
+//! A replayer has one thread, private memory and no kernel state, so a *snapshot* of it is a fork
+//! that waits. Going back is forking an earlier snapshot and running forwards from there.
+
+mod replayer;
+mod search;
+mod snapshots;
+mod supply;
+
+pub use replayer::Replayer;
+
+use crate::group::Group;
+use crate::{Error, Launcher};
+use protocol::steer::{self, End, Hit, Hooks, Instant, Position, Purpose, Ran, Seen};
+use recording::folder::Recording;
+use recording::process::{LogId, Origin};
+use snapshots::Snapshots;
+use std::num::NonZero;
+use std::rc::Rc;
+use supply::Supply;
+
+/// How much work before a destination a snapshot is left: from about 20 ms to 10 µs of it.
+const APPROACH: [u64; 4] = [1 << 22, 1 << 19, 1 << 15, 1 << 11];
+/// So little work is done with the hooks in place, however often they are hit. The snapshots on the
+/// way then have their code translated for the next search.
+const NEAR: u64 = 1 << 16;
+/// A run that only has to get somewhere.
+const SEEK: Purpose = Purpose::Last(Position::after(0));
+
+/// What a history may use.
+#[derive(Clone, Copy, Debug)]
+pub struct Means {
+    /// Bytes for snapshots. The one at the start is kept whatever it takes.
+    pub memory: u64,
+    /// How many engines may run at once.
+    pub slots: NonZero<usize>,
+}
+
+/// Whoever waits for a move.
+pub trait Observer {
+    /// The program printed this, on the way forwards.
+    fn output(&mut self, bytes: &[u8]);
+
+    /// The move has come to this much work. Returns false to interrupt it.
+    fn goes_on(&mut self, work: u64) -> bool;
+}
+
+/// An observer that wants nothing.
+impl Observer for () {
+    fn output(&mut self, _: &[u8]) {}
+
+    fn goes_on(&mut self, _: u64) -> bool {
+        true
+    }
+}
+
+/// How a move ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// At a hook.
+    Hit(Hit),
+    /// Where it was to go, or at the start.
+    Arrived,
+    /// At the end of the log, as far as that goes.
+    End,
+    /// Wherever the observer stopped it.
+    Interrupted,
+}
+
+/// A log, and a place in it.
+pub struct History<'a> {
+    here: Replayer,
+    snapshots: Snapshots,
+    supply: Supply,
+    slots: usize,
+    /// Last, so that the engines' channels are closed before it waits for them.
+    group: Group<'a>,
+}
+
+impl<'a> History<'a> {
+    /// Stands at the start of `log`. Its entries are those of `length` bytes of its file, if that
+    /// is still being written.
+    pub fn open(
+        recording: Recording,
+        log: LogId,
+        length: Option<u64>,
+        launcher: &'a Launcher,
+        means: Means,
+    ) -> Result<Self, Error> {
+        let mut group = Group::new(launcher).map_err(Error::system("start a watchdog"))?;
+        group.adopt_orphans();
+        let mut supply = Supply::new(recording);
+        if let Some(length) = length {
+            supply.extend(log, length)?;
+        }
+        let mut here = start(&mut group, &mut supply, log)?;
+        let snapshots = Snapshots::new(&mut here, means.memory)?;
+        Ok(Self { here, snapshots, supply, slots: means.slots.get(), group })
+    }
+
+    /// Goes over to the start of another log.
+    pub fn enter(&mut self, log: LogId) -> Result<(), Error> {
+        let mut here = start(&mut self.group, &mut self.supply, log)?;
+        self.snapshots = Snapshots::new(&mut here, self.snapshots.budget())?;
+        self.here = here;
+        Ok(())
+    }
+
+    /// The recording.
+    pub fn recording(&self) -> &Recording {
+        &self.supply.recording
+    }
+
+    /// Reads again the journal of a recording that is in progress.
+    pub fn refresh(&mut self) -> Result<(), Error> {
+        self.supply.recording = Recording::open(self.supply.recording.folder())?;
+        Ok(())
+    }
+
+    /// Learns that the file of `log` now holds `length` bytes of whole events.
+    pub fn extend(&mut self, log: LogId, length: u64) -> Result<(), Error> {
+        self.supply.extend(log, length)
+    }
+
+    /// The replayer that stands at the current place.
+    pub fn here(&self) -> &Replayer {
+        &self.here
+    }
+
+    /// A copy of it, which may be altered.
+    pub fn copy(&mut self) -> Result<Replayer, Error> {
+        self.here.fork()
+    }
+
+    /// How many snapshots there are, and at most how many bytes they take.
+    pub fn snapshots(&self) -> (usize, u64) {
+        self.snapshots.usage()
+    }
+
+    /// Keeps a snapshot of the current place for as long as the budget allows, or lets the one at
+    /// `position` go.
+    pub fn set_kept(&mut self, position: Position, is_kept: bool) -> Result<(), Error> {
+        if is_kept {
+            self.snapshots.take(&mut self.here, None)?;
+        }
+        self.snapshots.set_kept(position, is_kept);
+        Ok(())
+    }
+
+    /// Runs to the first hit, or to `goal`.
+    pub fn forward(
+        &mut self,
+        hooks: &Rc<Hooks>,
+        mut seen: Seen,
+        goal: Position,
+        observer: &mut dyn Observer,
+    ) -> Result<Outcome, Error> {
+        self.recovering(|history| {
+            history.here.set_hooks(hooks)?;
+            loop {
+                let purpose = Purpose::First(std::mem::replace(&mut seen, Seen::Nothing));
+                let Self { here, supply, snapshots, .. } = history;
+                let ran = here.run(supply, goal, u64::MAX, purpose, observer)?;
+                snapshots.offer(here, None)?;
+                if let Some(outcome) = outcome(&ran, observer) {
+                    return Ok(outcome);
+                }
+            }
+        })
+    }
+
+    /// Goes back to the last hit, or else to `floor`.
+    pub fn backward(
+        &mut self,
+        hooks: &Rc<Hooks>,
+        floor: Position,
+        observer: &mut dyn Observer,
+    ) -> Result<Outcome, Error> {
+        let (outcome, at) = self.search(hooks, floor, observer)?;
+        let resting = Rc::new(Hooks { steps: None, ..Hooks::clone(hooks) });
+        let landed = match outcome {
+            Outcome::Arrived => self.go(floor, None, None, observer)?,
+            Outcome::Interrupted => self.go(at.position, Some(at.work), None, &mut ())?,
+            _ => self.go(at.position, Some(at.work), Some(&resting), observer)?,
+        };
+        Ok(if landed == Outcome::Interrupted { landed } else { outcome })
+    }
+
+    /// Goes to `goal`, or to the first position after it.
+    pub fn seek(&mut self, goal: Position, observer: &mut dyn Observer) -> Result<Outcome, Error> {
+        self.go(goal, None, None, observer)
+    }
+
+    /// The same, by way of more snapshots if the `work` there is known.
+    fn go(
+        &mut self,
+        goal: Position,
+        work: Option<u64>,
+        hooks: Option<&Rc<Hooks>>,
+        observer: &mut dyn Observer,
+    ) -> Result<Outcome, Error> {
+        let (here, nearest) = (self.here.at().position, self.snapshots.at_or_before(goal));
+        if here == goal {
+            return Ok(Outcome::Arrived);
+        } else if here > goal || nearest.at().position > here {
+            self.here = nearest.fork()?;
+        }
+        self.recovering(|history| {
+            let Self { here, supply, snapshots, .. } = history;
+            let mut journey = Journey { supply, snapshots, observer };
+            if let Some(work) = work
+                && !journey.approach(here, work, hooks)?
+            {
+                return Ok(Outcome::Interrupted);
+            }
+            here.set_hooks(hooks.unwrap_or(&Rc::default()))?;
+            journey.travel(here, goal, u64::MAX, work)
+        })
+    }
+
+    /// Does `moving`. If that costs the replayer its life, another takes its last place.
+    fn recovering(
+        &mut self,
+        moving: impl FnOnce(&mut Self) -> Result<Outcome, Error>,
+    ) -> Result<Outcome, Error> {
+        self.group.reap();
+        moving(self).or_else(|error| {
+            let Instant { position, work } = self.here.at();
+            self.here = self.snapshots.at_or_before(position).fork()?;
+            let Self { here, supply, snapshots, .. } = self;
+            here.set_hooks(&Rc::default())?;
+            let mut journey = Journey { supply, snapshots, observer: &mut () };
+            journey.travel(here, position, u64::MAX, Some(work))?;
+            Err(error)
+        })
+    }
+}
+
+/// How a move ends with `ran`, unless it goes on.
+fn outcome(ran: &Ran, observer: &mut dyn Observer) -> Option<Outcome> {
+    match (ran.end, ran.hit) {
+        (End::Hit, Some(hit)) => Some(Outcome::Hit(hit)),
+        (End::Pause, _) => (!observer.goes_on(ran.at.work)).then_some(Outcome::Interrupted),
+        (End::Log, _) => Some(Outcome::End),
+        _ => Some(Outcome::Arrived),
+    }
+}
+
+/// What moving any replayer needs.
+struct Journey<'h> {
+    supply: &'h mut Supply,
+    snapshots: &'h mut Snapshots,
+    observer: &'h mut dyn Observer,
+}
+
+impl Journey<'_> {
+    /// Runs to `goal` or to `work`, on the way to a `destination` if that is known.
+    fn travel(
+        &mut self,
+        replayer: &mut Replayer,
+        goal: Position,
+        work: u64,
+        destination: Option<u64>,
+    ) -> Result<Outcome, Error> {
+        loop {
+            let ran = replayer.run(self.supply, goal, work, SEEK, &mut ())?;
+            self.snapshots.offer(replayer, destination)?;
+            if let Some(outcome) = outcome(&ran, self.observer) {
+                return Ok(outcome);
+            }
+        }
+    }
+
+    /// Runs to just before `destination`, and leaves snapshots ever closer to that. Returns false if
+    /// it was interrupted.
+    fn approach(
+        &mut self,
+        replayer: &mut Replayer,
+        destination: u64,
+        hooks: Option<&Rc<Hooks>>,
+    ) -> Result<bool, Error> {
+        for distance in APPROACH {
+            let left = destination.saturating_sub(replayer.at().work);
+            if left > 4 * distance {
+                let near = hooks.filter(|_| left <= NEAR);
+                replayer.set_hooks(near.unwrap_or(&Rc::default()))?;
+                let work = destination - distance;
+                if self.travel(replayer, Position::END, work, Some(destination))?
+                    != Outcome::Arrived
+                {
+                    return Ok(false);
+                }
+                if let Some(hooks) = hooks.filter(|_| distance <= NEAR) {
+                    replayer.set_hooks(hooks)?;
+                }
+                self.snapshots.take(replayer, Some(destination))?;
+            }
+        }
+        Ok(true)
+    }
+}
+
+/// A new replayer at the start of `log`, by way of the logs that it was forked from.
+fn start(group: &mut Group, supply: &mut Supply, log: LogId) -> Result<Replayer, Error> {
+    let mut line = vec![log];
+    while let Some(Origin::Fork { parent, .. }) =
+        line.last().and_then(|log| Some(supply.recording.logs.get(log)?.begun.origin))
+    {
+        line.push(parent);
+    }
+    let mut replayer = Replayer::start(group, line)?;
+    while replayer.log() != log {
+        if replayer.run(supply, Position::END, u64::MAX, SEEK, &mut ())?.end == End::Log {
+            return Err(Error::Engine(log, "its parent's log ends before the fork".into()));
+        }
+    }
+    match replayer.run(supply, Position::after(0), u64::MAX, SEEK, &mut ())?.end {
+        End::Log => Err(Error::Engine(log, "it ended before its first instruction".into())),
+        _ => Ok(replayer),
+    }
+}
+
+/// The work of replaying all of `log`.
+pub fn total_work(recording: &Recording, log: LogId) -> Result<u64, Error> {
+    let (mut events, mut total) = (recording.events(log)?, 0u64);
+    while let Some(work) = events.next(|_, entry| match entry {
+        recording::event::Entry::Event(event) => event.ticks.saturating_add(steer::EVENT_WORK),
+        recording::event::Entry::Effect(_) => 0,
+    })? {
+        total = total.saturating_add(work);
+    }
+    Ok(total)
+}
