@@ -4,8 +4,8 @@
 
 use core::fmt::{self, Write};
 use linux_raw_sys::general::{
-    __NR_clock_gettime, __NR_clone, __NR_exit_group, __NR_getrusage, CLOCK_MONOTONIC, RUSAGE_SELF,
-    SIGCHLD,
+    __NR_clock_gettime, __NR_clone, __NR_exit_group, __NR_getrusage, CLOCK_MONOTONIC, CLONE_PARENT,
+    RUSAGE_SELF, SIGCHLD,
 };
 use machine::host::{signals, syscall};
 use rustix::fd::BorrowedFd;
@@ -47,8 +47,17 @@ pub fn fail(message: fmt::Arguments) -> ! {
 
 /// Copies a process that has one thread. Returns whether this is the copy.
 pub fn fork() -> Result<bool, Errno> {
+    clone(0)
+}
+
+/// The same, but the copy has our parent, who reaps it even if we go first. An emulator can't do that.
+pub fn fork_beside() -> Result<bool, Errno> {
+    clone(CLONE_PARENT).or_else(|_| fork())
+}
+
+fn clone(flags: u32) -> Result<bool, Errno> {
     // SAFETY: the copy has all of this process's memory and its only thread.
-    let result = unsafe { syscall(__NR_clone, [SIGCHLD.into(), 0, 0, 0, 0, 0]) };
+    let result = unsafe { syscall(__NR_clone, [(flags | SIGCHLD).into(), 0, 0, 0, 0, 0]) };
     checked(result).map(|child| child == 0)
 }
 

@@ -1,12 +1,10 @@
 //! Starts engines in a process group that can't outlive us.
 //!
-//! An engine in a long loop looks at no channel, and forked engines aren't our children. So the
+//! An engine in a long loop looks at no channel, and not every forked engine is our child. So the
 //! group's leader is a watchdog, which kills the group when a pipe from us closes.
 
 use crate::Error;
-use rustix::process::{
-    Pid, Signal, WaitOptions, getpid, kill_process_group, set_child_subreaper, setpgid, waitpgid,
-};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, setpgid, waitpgid};
 use std::ffi::OsString;
 use std::io::{self, PipeWriter};
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -82,12 +80,6 @@ impl<'a> Group<'a> {
 
     pub fn reap_later(&mut self, child: Child) {
         self.leaving.push(child);
-    }
-
-    /// Becomes the parent of engines that outlive theirs, which a container's first process might
-    /// never reap.
-    pub fn adopt_orphans(&self) {
-        let _ = set_child_subreaper(Some(getpid()));
     }
 
     /// Reaps the engines that have left.

@@ -80,6 +80,14 @@ pub struct Connector<'f> {
     /// Set by Ctrl-C, and by any signal that would end us.
     interrupt: Arc<AtomicBool>,
     ending: Arc<AtomicBool>,
+    /// Set once those signals may end us at once again.
+    is_done: Arc<AtomicBool>,
+}
+
+impl Drop for Connector<'_> {
+    fn drop(&mut self) {
+        self.is_done.store(true, Relaxed);
+    }
 }
 
 fn find_program(name: &str) -> Option<PathBuf> {
@@ -91,12 +99,13 @@ impl<'f> Connector<'f> {
         for script in &front.scripts {
             fs::File::open(script).map_err(Error::system(&format!("read {}", script.display())))?;
         }
-        let (interrupt, ending) = <(Arc<AtomicBool>, Arc<AtomicBool>)>::default();
+        let [interrupt, ending, is_done] = <[Arc<AtomicBool>; 3]>::default();
         for (signal, flag) in
             [(SIGINT, &interrupt), (SIGQUIT, &interrupt), (SIGTERM, &ending), (SIGHUP, &ending)]
         {
             let flag = if let Client::Port(_) = front.client { &ending } else { flag };
-            signal_hook::flag::register(signal, Arc::clone(flag))
+            signal_hook::flag::register_conditional_default(signal, Arc::clone(&is_done))
+                .and_then(|_| signal_hook::flag::register(signal, Arc::clone(flag)))
                 .map_err(Error::system("handle signals"))?;
         }
         let private = fs::Permissions::from_mode(0o700);
@@ -117,7 +126,7 @@ impl<'f> Connector<'f> {
             }
             Client::Port(port) => (Listener::on_port(port)?, None),
         };
-        let connector = Self { front, folder, listener, program, interrupt, ending };
+        let connector = Self { front, folder, listener, program, interrupt, ending, is_done };
         for symbols in &front.symbols {
             connector
                 .link_symbols(symbols)

@@ -2,7 +2,7 @@
 //! `qBackspin`, whose reply is `K`, or `N` for a refusal, and then text in hexadecimal.
 
 use super::resume::Waiting;
-use super::{Reply, Server, bytecode, fields, malformed, number, numbers, ok};
+use super::{Detour, Reply, Server, bytecode, fields, malformed, number, numbers, ok};
 use crate::Error;
 use crate::target::{Line, Lines, Spot, Why};
 use protocol::steer::Cause;
@@ -47,6 +47,7 @@ impl Server<'_, '_> {
             // gdb has stopped for the user, and learns the moment and why it is special, if it is.
             "stopped" => {
                 self.lines.1 = false;
+                self.target.settle();
                 let why = match self.target.stop.why {
                     Why::Hit(Cause::Signal([signal, ..])) => {
                         linux::signal::name((signal & 0xff) as u32)
@@ -63,6 +64,7 @@ impl Server<'_, '_> {
             "is-loaded" => {
                 return Ok(self.target.libraries()?.1.iter().all(|it| it.map != 0).to_string());
             }
+            "stay" => self.detour = Some(Detour::Stay),
             "keep" | "drop" => {
                 self.target.set_kept(rest.parse().map_err(|_| malformed())?, name == "keep")?
             }
@@ -101,7 +103,7 @@ impl Server<'_, '_> {
     /// Answers `exec` if gdb has to resume to get there, and else with what the user should know.
     fn go_to(&mut self, spot: Spot) -> Result<String, Error> {
         if self.target.is_across_exec(spot)? {
-            self.detour = Some(spot);
+            self.detour = Some(Detour::Exec(spot));
             return Ok("exec".into());
         }
         let Self { wire, around, progress, .. } = self;

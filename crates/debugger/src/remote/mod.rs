@@ -54,6 +54,14 @@ struct Dialect {
     is_lldb: bool,
 }
 
+/// What the next resumption does in place of what it says.
+enum Detour {
+    /// It goes to another program, which gdb must hear of as an `exec`.
+    Exec(Spot),
+    /// Nothing. An editor looks at the program again only when that has run and stopped.
+    Stay,
+}
+
 struct Server<'s, 't> {
     wire: Wire,
     target: &'s mut Target<'t>,
@@ -69,8 +77,7 @@ struct Server<'s, 't> {
     points: Points,
     /// The function that the user steps in, and whether the current command is one by lines.
     lines: (Option<Lines>, bool),
-    /// Where the next resumption goes instead, which gdb must hear of as an `exec`.
-    detour: Option<Spot>,
+    detour: Option<Detour>,
     tls: TlsFields,
     files: Files,
     /// The object that is being transferred in parts.

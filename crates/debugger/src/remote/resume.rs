@@ -2,7 +2,7 @@
 
 use super::wire::Wire;
 use super::{
-    Reply, Server, Surroundings, malformed, number, numbers, registers, signals, thread_id,
+    Detour, Reply, Server, Surroundings, malformed, number, numbers, registers, signals, thread_id,
 };
 use crate::front::Progress;
 use crate::target::{Console, Direction, Headway, Move, Stop, Why};
@@ -105,7 +105,10 @@ impl Server<'_, '_> {
         let Self { wire, around, progress, lines, .. } = self;
         let console = &mut Waiting { wire, around, progress, notes: None };
         let stop = match self.detour.take() {
-            Some(spot) => {
+            Some(Detour::Stay) => {
+                Stop { thread: steps.unwrap_or(self.stepping), why: Why::Hit(Cause::Step) }
+            }
+            Some(Detour::Exec(spot)) => {
                 if let Err(error) = self.target.go_to(spot, console) {
                     console.say(&error.to_string());
                 }

@@ -4,7 +4,7 @@
 //! So our commands tell us the lines of the function. The ways into and out of a line are found in
 //! its code, and become breakpoints. gdb takes the result for the step that it asked for.
 
-use super::{Console, Stop, Target, Why};
+use super::{Console, Headway, Stop, Target, Why};
 use crate::Error;
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction};
 use protocol::condition::{Binary, Condition, Operation};
@@ -68,11 +68,12 @@ impl Lines {
                 _ => (vec![next], false),
             };
             if is_inside(rip) {
-                edges.calls |= instruction.is_call_near() || instruction.is_call_near_indirect();
+                edges.calls |= is_call(instruction);
                 edges.exits.extend(successors.into_iter().filter(|&it| !is_inside(it)));
                 edges.leaps.extend(goes_anywhere.then_some(rip));
             } else if successors.into_iter().any(is_inside) || instruction.is_jmp_near_indirect() {
                 edges.entries.push(rip);
+                edges.returns.extend(is_call(instruction).then_some([rip, next]));
             }
         }
         (self.is_over_calls || !edges.calls).then_some(edges)
@@ -84,12 +85,28 @@ impl Lines {
 struct Edges {
     /// The function's first instruction, and those of other lines that may lead into this one.
     entries: Vec<u64>,
+    /// The calls among those, each with the instruction that it returns to.
+    returns: Vec<[u64; 2]>,
     /// The instructions of other lines that it leads to.
     exits: Vec<u64>,
     /// Its instructions that may lead anywhere.
     leaps: Vec<u64>,
     /// Whether it makes calls, and so may run again inside itself.
     calls: bool,
+}
+
+/// Holds unless the thread is in a call that it made with this stack pointer.
+fn no_deeper(rsp: u64) -> Condition {
+    Condition(vec![
+        Operation::Register(State::RSP.to_le_bytes()[0]),
+        Operation::Constant(rsp),
+        Operation::Binary(Binary::Less),
+        Operation::IsZero,
+    ])
+}
+
+fn is_call(instruction: &Instruction) -> bool {
+    instruction.is_call_near() || instruction.is_call_near_indirect()
 }
 
 /// `hooks` with no steps, but breakpoints for `thread` at `addresses`.
@@ -127,14 +144,13 @@ impl Target<'_> {
         let Some(edges) = edges.filter(|edges| !edges.leaps.contains(&values[State::RIP])) else {
             return Ok(None);
         };
-        let is_no_deeper = Condition(vec![
-            Operation::Register(State::RSP.to_le_bytes()[0]),
-            Operation::Constant(values[State::RSP]),
-            Operation::Binary(Binary::Less),
-            Operation::IsZero,
-        ]);
         let ends = [edges.exits, edges.leaps].concat();
-        let hooks = with_breakpoints(hooks, thread, &ends, edges.calls.then_some(&is_no_deeper));
+        let hooks = with_breakpoints(
+            hooks,
+            thread,
+            &ends,
+            edges.calls.then(|| no_deeper(values[State::RSP])).as_ref(),
+        );
         let stop = self.run_forward(&hooks, console)?;
         let is_ours = stop.why == Why::Hit(Cause::Breakpoint) && stop.thread == thread;
         if is_ours && ends.contains(&self.rip(thread)?) {
@@ -172,7 +188,8 @@ impl Target<'_> {
         }
 
         let marks = [edges.entries, edges.exits].concat();
-        let stop = self.run_backward(&with_breakpoints(hooks, thread, &marks, None), console)?;
+        let marked = with_breakpoints(hooks, thread, &marks, None);
+        let stop = self.run_backward(&marked, console)?;
         let rip = self.rip(stop.thread)?;
         let is_inside = stop.thread == thread && lines.line_at(rip) == line;
         let is_ours =
@@ -181,16 +198,21 @@ impl Target<'_> {
             return Ok(stop);
         }
         if is_ours && !is_inside {
-            let step = Rc::new(Hooks {
-                steps: Some(thread),
-                ..with_breakpoints(hooks, thread, &marks, None).as_ref().clone()
-            });
-            self.run_forward(&step, &mut |_: Option<super::Headway>| true)?;
+            let entering = match edges.returns.iter().find(|[call, _]| *call == rip) {
+                Some(&[_, next]) => {
+                    let condition = no_deeper(self.registers(thread)?.values[State::RSP]);
+                    with_breakpoints(&marked, thread, &[next], Some(&condition))
+                }
+                None => Rc::new(Hooks { steps: Some(thread), ..Hooks::clone(&marked) }),
+            };
+            self.run_forward(&entering, &mut |_: Option<Headway>| true)?;
         }
+        // The function may have called itself, and been in this line in that call.
+        let may_recur = edges.calls || !edges.returns.is_empty();
         let now = self.view().registers(thread)?.map(|state| state.values);
         let is_right = now.is_some_and(|now| {
             lines.line_at(now[State::RIP]) == line
-                && (!edges.calls || now[State::RSP] == values[State::RSP])
+                && (!may_recur || now[State::RSP] == values[State::RSP])
         });
         if !(is_ours && is_right && self.stop.thread == thread) {
             self.history.seek(origin, &mut ())?;

@@ -111,6 +111,8 @@ pub struct Target<'a> {
     /// What the debugger sees in place of history, since it has changed something.
     copy: Option<copy::Throwaway>,
     has_dropped_copy: bool,
+    /// Where a step of one thread alone began, if the others ran in it unheeded.
+    unheeded: Option<(Direction, Position, Stop)>,
     program: Program,
     pub sysroot: Sysroot,
     pub stop: Stop,
@@ -153,6 +155,7 @@ impl<'a> Target<'a> {
             live,
             copy,
             has_dropped_copy,
+            unheeded: None,
             program,
             sysroot,
             stop,
@@ -224,6 +227,11 @@ impl<'a> Target<'a> {
 
     pub fn registers(&self, thread: u32) -> Result<State, Error> {
         registers(self.view(), thread)
+    }
+
+    /// The user has been shown the current place, and the next move begins there.
+    pub fn settle(&mut self) {
+        self.unheeded = None;
     }
 
     fn watcher<'c>(&self, console: &'c mut dyn Console) -> Watcher<'c> {

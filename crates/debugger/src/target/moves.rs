@@ -46,10 +46,7 @@ impl Target<'_> {
             Some(thread) => self.wander(thread, wanted.hooks, console),
             None => {
                 self.drop_copy(console);
-                match direction {
-                    Direction::Forward => self.go_forward(wanted, console),
-                    Direction::Backward => self.go_backward(wanted, console),
-                }
+                self.go_in_history(wanted, console)
             }
         };
         moved.or_else(|error| {
@@ -57,6 +54,31 @@ impl Target<'_> {
             self.copy = None;
             self.halt(thread, Why::End(direction))
         })
+    }
+
+    /// gdb steps over a breakpoint with one thread alone, and must hear of no other meanwhile. But
+    /// history may run them. So if it then runs on with all, that begins where the step did.
+    fn go_in_history(&mut self, wanted: Move, console: &mut dyn Console) -> Result<Stop, Error> {
+        let (direction, Hooks { steps, only, .. }) = (wanted.direction, &wanted.hooks);
+        let is_lone_step = steps.is_some() && only.is_some();
+        if let Some((same, origin, stop)) = self.unheeded.take()
+            && let rip = self.rip(self.stop.thread)?
+            && (same, *steps, *only) == (direction, None, None)
+            && wanted.hooks.breakpoints.iter().all(|it| it.address != rip)
+        {
+            self.history.seek(origin, &mut ())?;
+            self.stop = stop;
+        }
+        let (origin, before) = (self.history.here().at().position, self.stop);
+        let stop = match direction {
+            Direction::Forward => self.go_forward(wanted, console)?,
+            Direction::Backward => self.go_backward(wanted, console)?,
+        };
+        let has_crossed = self.history.here().at().position.event != origin.event;
+        if is_lone_step && has_crossed && stop.why == Why::Hit(Cause::Step) {
+            self.unheeded = Some((direction, origin, before));
+        }
+        Ok(stop)
     }
 
     fn go_forward(&mut self, mut wanted: Move, console: &mut dyn Console) -> Result<Stop, Error> {

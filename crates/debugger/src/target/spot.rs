@@ -107,6 +107,7 @@ impl Target<'_> {
             self.enter(spot.log(self.recording(), &self.logs)?)?;
         }
         self.drop_copy(console);
+        self.settle();
         let (origin, mut why) = (self.history.here().at().position, Why::Arrived);
         let goal = match (spot, self.failure) {
             (Spot::Start, _) => Position::after(0),

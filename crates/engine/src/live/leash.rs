@@ -10,9 +10,12 @@ use super::space::{self, Space};
 use super::task::Task;
 use linux::signal::{Info, bit};
 use linux_raw_sys::general::{self as nr, SI_KERNEL, SI_USER, SIGCONT, SIGINT};
+use rustix::process::getppid;
 
 /// Nanoseconds for which the program computes ahead.
 const SLACK: u64 = 10_000_000;
+/// Nanoseconds in which threads drop the Ctrl-C that they had queued when the debugger left.
+const AFTERMATH: u64 = 200_000_000;
 
 #[derive(Default)]
 pub struct Leash {
@@ -53,26 +56,33 @@ pub fn before_calling(call: &mut Call) {
 }
 
 fn wait(space: &mut Space) {
+    space.log.tree.set_debugged_until(u64::MAX);
     let is_held = space.log.pause();
-    space.leash = is_held.then(|| Leash { due: space.log.clock.now() + SLACK });
+    let now = space.log.clock.now();
+    space.leash = is_held.then_some(Leash { due: now + SLACK });
+    if !is_held {
+        space.log.tree.set_debugged_until(now + AFTERMATH);
+    }
 }
 
-/// Whether a signal is meant for the debugger, as Ctrl-C is, or ends a stop of the debugger's.
-pub fn is_debuggers(info: &Info) -> bool {
+/// Whether a signal is meant for the debugger, as Ctrl-C is in every process of the recording, or
+/// ends a stop of the debugger's.
+pub fn is_debuggers(space: &mut Space, info: &Info) -> bool {
     let sender = (info.details()[0] & 0xffff_ffff) as u32;
-    let is_parent =
-        || rustix::process::getppid().is_some_and(|it| it.as_raw_pid().cast_unsigned() == sender);
+    let is_parent = || getppid().is_some_and(|it| it.as_raw_pid().cast_unsigned() == sender);
     match (info.signal(), info.code().cast_unsigned()) {
-        (SIGINT, SI_KERNEL) => true,
-        (SIGCONT, SI_USER) => is_parent(),
+        (SIGINT, SI_KERNEL) => space.log.tree.is_debugged(space.log.clock.now()),
+        (SIGCONT, SI_USER) => space.leash.is_some() && is_parent(),
         _ => false,
     }
 }
 
 /// Whether a call that gave EINTR has only the debugger to thank for that.
 #[cold]
-pub fn has_interrupted(host: &HostThread) -> bool {
-    let is_ours = |signal| host.peek(bit(signal)).is_some_and(|info| is_debuggers(&info));
-    let ours = [SIGINT, SIGCONT].into_iter().filter(|&signal| is_ours(signal));
-    ours.fold(host.queued(), |others, signal| others & !bit(signal)) == 0
+pub fn has_interrupted(space: &mut Space, host: &HostThread) -> bool {
+    // Being stopped and continued interrupts some calls, with no signal to show for it.
+    let (queued, is_led) = (host.queued(), space.leash.is_some());
+    let is_ours = |&signal: &u64| host.peek(signal).is_some_and(|info| is_debuggers(space, &info));
+    let ours: u64 = [SIGINT, SIGCONT].map(bit).into_iter().filter(is_ours).sum();
+    queued == ours && (ours != 0 || is_led)
 }

@@ -89,7 +89,6 @@ impl<'a> History<'a> {
         means: Means,
     ) -> Result<Self, Error> {
         let mut group = Group::new(launcher).map_err(Error::system("start a watchdog"))?;
-        group.adopt_orphans();
         let mut supply = Supply::new(recording);
         if let Some(length) = length {
             supply.extend(log, length)?;

@@ -2,7 +2,7 @@
 //!
 //! The snapshots cut the past into intervals. Each is replayed with the hooks, the newest first and
 //! several at once, until one has a hit. Hits are slow, so an interval that has a great many is not
-//! replayed to its end: it is cut into smaller ones, and the search goes on with the newest of those.
+//! replayed to its end: it is halved, and the search goes on with the newer half.
 
 use super::{History, Journey, Observer, Outcome, Replayer};
 use crate::Error;
@@ -16,8 +16,8 @@ use std::rc::Rc;
 const LONG: u64 = 1 << 19;
 /// A search begins with an interval of at most this much work.
 const SHORT: u64 = 1 << 13;
-/// Into how many a crowded interval is cut.
-const CUTS: u64 = 8;
+/// A run that does less work than this before it pauses is slowed several times by its hooks.
+const SLOW: u64 = 1 << 18;
 
 /// An interval that is being replayed.
 struct Task {
@@ -26,16 +26,38 @@ struct Task {
     end: Instant,
     hit: Option<Hit>,
     state: State,
-    /// Whether its latest run had a hit.
-    was_hit: bool,
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 enum State {
     Running,
     Done,
-    /// It has hit after hit, and a long way to go.
-    Crowded,
+    /// It has hit after hit, and waits. Its latest run did this much work.
+    Crowded(u64),
+}
+
+impl Task {
+    fn begin(
+        mut replayer: Replayer,
+        end: Instant,
+        hooks: &Rc<Hooks>,
+        purpose: Purpose,
+    ) -> Result<Self, Error> {
+        replayer.set_hooks(hooks)?;
+        let start = replayer.at();
+        let mut task = Self { replayer, start, end, hit: None, state: State::Running };
+        task.go_on(purpose).map(|()| task)
+    }
+
+    fn go_on(&mut self, purpose: Purpose) -> Result<(), Error> {
+        self.state = State::Running;
+        self.replayer.begin_run(self.end.position, u64::MAX, purpose)
+    }
+
+    /// The work that it has yet to do.
+    fn left(&self) -> u64 {
+        self.end.work.saturating_sub(self.replayer.at().work)
+    }
 }
 
 impl History<'_> {
@@ -52,28 +74,24 @@ impl History<'_> {
         if !self.close_in(origin, hooks, observer)? {
             return Ok((Outcome::Interrupted, origin));
         }
-        // Nothing from `clear` on has a hit, and all from `begun` on is in `tasks`.
+        // Nothing from `clear` on has a hit, and all from `begun` to there is in `tasks`.
         let (mut clear, mut begun, mut tasks) = (origin, origin, VecDeque::<Task>::new());
-        let mut last_cut = u64::MAX;
         loop {
             let slots = if origin.work - begun.work > LONG { self.slots } else { 1 };
             let running = tasks.iter().filter(|task| task.state == State::Running).count();
-            if running < slots
+            if let Some(newest) = tasks.iter().position(|task| task.hit.is_some()) {
+                tasks.truncate(newest + 1);
+            } else if running < slots
                 && tasks.len() < 4 * slots
-                && tasks.iter().all(|task| task.hit.is_none())
-                && let Some(snapshot) =
-                    self.snapshots.before(begun.position).filter(|_| begun.position > floor)
+                && begun.position > floor
+                && let Some(snapshot) = self.snapshots.before(begun.position)
             {
-                let (mut replayer, start) = (snapshot.fork()?, snapshot.at());
-                replayer.set_hooks(hooks)?;
-                replayer.begin_run(begun.position, u64::MAX, purpose)?;
-                let end = std::mem::replace(&mut begun, start);
-                let state = State::Running;
-                tasks.push_back(Task { replayer, start, end, hit: None, state, was_hit: false });
+                let end = std::mem::replace(&mut begun, snapshot.at());
+                tasks.push_back(Task::begin(snapshot.fork()?, end, hooks, purpose)?);
                 continue;
             }
             let Some(first) = tasks.front_mut() else { return Ok((Outcome::Arrived, clear)) };
-            match (&first.state, first.hit) {
+            match (first.state, first.hit) {
                 (State::Running, _) => {
                     self.attend(&mut tasks, purpose)?;
                     if !observer.goes_on(clear.work) {
@@ -83,20 +101,22 @@ impl History<'_> {
                 (State::Done, Some(hit)) if hit.at.position >= floor => {
                     return Ok((Outcome::Hit(hit), hit.at));
                 }
-                (State::Done, _) => clear = tasks.pop_front().map_or(clear, |task| task.start),
-                // With no room for snapshots, cutting leaves it as long as it was.
-                (State::Crowded, _) if first.end.work - first.start.work > last_cut / 2 => {
-                    first.state = State::Running;
-                    first.replayer.begin_run(first.end.position, u64::MAX, purpose)?;
+                (State::Done, Some(_)) => return Ok((Outcome::Arrived, clear)),
+                (State::Done, None) => clear = tasks.pop_front().map_or(clear, |task| task.start),
+                (State::Crowded(pace), _) if first.left() <= 2 * pace.max(SHORT / 8) => {
+                    first.go_on(purpose)?
                 }
-                (State::Crowded, _) => {
-                    last_cut = first.end.work - first.start.work;
-                    tasks.truncate(1);
-                    if !self.cut(&mut tasks[0].replayer, clear.work, observer)? {
+                (State::Crowded(_), _) => {
+                    let Some(middle) = self.halve(first, observer)? else {
                         return Ok((Outcome::Interrupted, clear));
+                    };
+                    // One event may be half of the work.
+                    if middle.at().position >= first.end.position {
+                        first.go_on(purpose)?;
+                        continue;
                     }
-                    tasks.clear();
-                    begun = clear;
+                    let end = std::mem::replace(&mut first.end, middle.at());
+                    tasks.push_front(Task::begin(middle, end, hooks, purpose)?);
                 }
             }
         }
@@ -122,23 +142,23 @@ impl History<'_> {
         )
     }
 
-    /// Leaves snapshots evenly from `replayer` to the work `end`.
-    fn cut(
+    /// A replayer half way through what `task` has left, unless that is interrupted.
+    fn halve(
         &mut self,
-        replayer: &mut Replayer,
-        end: u64,
+        task: &mut Task,
         observer: &mut dyn Observer,
-    ) -> Result<bool, Error> {
+    ) -> Result<Option<Replayer>, Error> {
         let Self { supply, snapshots, .. } = self;
-        let (mut journey, start) = (Journey { supply, snapshots, observer }, replayer.at().work);
+        let (mut replayer, middle) = (task.replayer.fork()?, task.end.work - task.left() / 2);
         replayer.set_hooks(&Rc::default())?;
-        for work in (0..CUTS).map(|cut| start + (end - start) / CUTS * cut) {
-            if journey.travel(replayer, Position::END, work, Some(end))? == Outcome::Interrupted {
-                return Ok(false);
-            }
-            journey.snapshots.take(replayer, Some(end))?;
+        let mut journey = Journey { supply, snapshots, observer };
+        if journey.travel(&mut replayer, task.end.position, middle, Some(middle))?
+            == Outcome::Interrupted
+        {
+            return Ok(None);
         }
-        Ok(true)
+        snapshots.take(&mut replayer, None)?;
+        Ok(Some(replayer))
     }
 
     /// Waits for the running tasks, and deals with a report of each that has one.
@@ -157,17 +177,10 @@ impl History<'_> {
             let before = task.replayer.at().work;
             let Some(ran) = task.replayer.attend(&mut self.supply, &mut ())? else { continue };
             task.hit = ran.hit.or(task.hit);
-            let hits_again =
-                std::mem::replace(&mut task.was_hit, ran.hit.is_some()) && task.was_hit;
-            // Cutting replays the rest twice, which pays only where the hooks slow it greatly.
-            let is_slow = ran.at.work - before < LONG / 2;
-            let is_far = task.end.work.saturating_sub(ran.at.work) > 4 * (ran.at.work - before);
-            if ran.end != End::Pause {
-                task.state = State::Done;
-            } else if hits_again && is_slow && is_far {
-                task.state = State::Crowded;
-            } else {
-                task.replayer.begin_run(task.end.position, u64::MAX, purpose)?;
+            match ran.at.work - before {
+                _ if ran.end != End::Pause => task.state = State::Done,
+                pace @ ..SLOW if ran.hit.is_some() => task.state = State::Crowded(pace),
+                _ => task.go_on(purpose)?,
             }
         }
         Ok(())

@@ -14,7 +14,9 @@ from typing import Any, NamedTuple
 import gdb
 
 # As the server numbers them.
-REGISTERS = "rax rcx rdx rbx rsp rbp rsi rdi r8 r9 r10 r11 r12 r13 r14 r15 rip eflags fs_base gs_base"
+REGISTERS = (
+    "rax rcx rdx rbx rsp rbp rsi rdi r8 r9 r10 r11 r12 r13 r14 r15 rip eflags fs_base gs_base"
+)
 # gdb lets these go by in silence, but only if it may also pass them to the program.
 QUIET_SIGNALS = "SIGALRM SIGURG SIGIO SIGPOLL SIGVTALRM SIGPROF SIGCHLD SIGWINCH SIG32 SIG33"
 # More lines than fit a packet. Such a function is stepped as gdb would without us.
@@ -105,27 +107,27 @@ def is_users(frame: gdb.Frame) -> bool:
 def jump(moment: str, thread: int | None = None) -> None:
     """Moves the server, and makes gdb forget all that it knew of where it was."""
     said = ask("goto " + moment)
-    if said == "exec":
-        with past_breakpoints():
+    # Enabling the watchpoints again also has their values read anew.
+    with past_breakpoints():
+        if said == "exec":
             quietly("tcatch exec")
             run("continue")
-    else:
-        print(said, end="")
-    quietly("maintenance flush register-cache")
-    quietly("maintenance flush dcache")
-    select_thread(thread or look_around().thread)
-    if ask("is-loaded") == "true":
-        quietly("sharedlibrary")
-    for point in gdb.breakpoints():
-        if point.enabled and point.expression is not None:
-            # Enabling a watchpoint reads its value anew.
-            point.enabled = False
-            point.enabled = True
+        else:
+            print(said, end="")
+        quietly("maintenance flush register-cache")
+        quietly("maintenance flush dcache")
+        select_thread(thread or look_around().thread)
+        if ask("is-loaded") == "true":
+            quietly("sharedlibrary")
+        ask("stay")
+        run("stepi")
 
 
 def run(command: str) -> None:
     """Carries out a move, with none of gdb's words about it."""
-    with gdb.with_parameter("suppress-cli-notifications", True), gdb.with_parameter("exec-direction", "forward"):
+    with gdb.with_parameter("suppress-cli-notifications", True), gdb.with_parameter(
+        "exec-direction", "forward"
+    ):
         quietly(command)
 
 
@@ -144,11 +146,11 @@ def past_breakpoints() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def only(point: gdb.Breakpoint) -> Iterator[gdb.Breakpoint]:
+def only(point: gdb.Breakpoint) -> Iterator[None]:
     """Makes an internal breakpoint the only one that stops, and afterwards deletes it."""
     try:
         with past_breakpoints():
-            yield point
+            yield
     finally:
         if point.is_valid():
             point.delete()
@@ -159,13 +161,15 @@ def watchpoint(expression: str) -> gdb.Breakpoint:
 
 
 def run_back_to(point: gdb.Breakpoint, failure: str) -> None:
-    """Goes back to a hit of `point`. If it has none, nothing moves."""
+    """Goes back to a hit of an internal breakpoint, and deletes that. With no hit, nothing moves."""
     origin = Place(look_around().moment, thread_id())
-    run("reverse-continue")
+    with only(point):
+        run("reverse-continue")
+        is_gone = not point.is_valid()
     look_around()
     if Session.why == "interrupted":
         raise gdb.GdbError("Interrupted on the way. `undo` goes back to where it began.")
-    if Session.why == "end" or not point.is_valid():
+    if Session.why == "end" or is_gone:
         jump(*origin)
         raise gdb.GdbError(failure)
 
@@ -192,7 +196,9 @@ def command(name: str, *, moves: bool = True) -> Callable[[Callable[[str], None]
 
         lines = [line.strip() for line in (function.__doc__ or "").strip().splitlines()]
         kind = type("Command", (gdb.Command,), {"__doc__": "\n".join(lines), "invoke": invoke})
-        completion = gdb.COMPLETE_EXPRESSION if name in ("last", "reverse-until") else gdb.COMPLETE_NONE
+        completion = (
+            gdb.COMPLETE_EXPRESSION if name in ("last", "reverse-until") else gdb.COMPLETE_NONE
+        )
         kind(name, gdb.COMMAND_RUNNING, completion)
 
     return define
@@ -249,10 +255,11 @@ def last(argument: str) -> None:
     else:
         with gdb.with_parameter("language", "c"):
             point = watchpoint(f"*(char (*)[{value.type.sizeof}]) {int(value.address):#x}")
-    with only(point):
-        run_back_to(point, f"{argument} has not changed since the start.")
+    run_back_to(point, f"{argument} has not changed since the start.")
     with contextlib.suppress(gdb.error):
-        before = gdb.parse_and_eval(argument) if value.address is None else value.address.dereference()
+        before = (
+            gdb.parse_and_eval(argument) if value.address is None else value.address.dereference()
+        )
         print(f"{argument} changes here from {before} to {after}.")
 
 
@@ -272,8 +279,9 @@ def reverse_until(argument: str) -> None:
         values = (int(frame.read_register(name)) % 2**64 for name in REGISTERS.split())
         ask("changing " + ",".join(f"{value:x}" for value in values) + "\n" + listing)
     try:
-        with only(watchpoint(condition)) as point:
-            run_back_to(point, "That has not held since the start, or since its frame began.")
+        run_back_to(
+            watchpoint(condition), "That has not held since the start, or since its frame began."
+        )
     finally:
         ask("changing")
 
@@ -295,7 +303,8 @@ def retry(_: str) -> None:
     entry = int(function.value().address) if function else address_of_symbol_at(pc)
     test = "1" if caller is None else f"(long) $rsp == {int(caller.read_register('rsp')) - 8}"
     if pc != entry:
-        with gdb.with_parameter("language", "c"), only(gdb.Breakpoint(f"*{entry:#x}", internal=True)) as point:
+        with gdb.with_parameter("language", "c"):
+            point = gdb.Breakpoint(f"*{entry:#x}", internal=True)
             point.thread, point.condition = gdb.selected_thread().global_num, test
             run_back_to(point, "The call began before this program's history does.")
     if function:
@@ -313,10 +322,14 @@ def skip_prologue(function: gdb.Symbol) -> None:
     """Goes on from a function's entry to where `break` would stop, and its arguments can be read."""
     block, pc = function_block(), gdb.newest_frame().pc()
     with contextlib.suppress(gdb.error):
-        point = gdb.Breakpoint(function=function.name, source=function.symtab.filename, internal=True)
+        point = gdb.Breakpoint(
+            function=function.name, source=function.symtab.filename, internal=True
+        )
         with only(point):
             point.thread = gdb.selected_thread().global_num
-            addresses = [it.address for it in point.locations if block.start <= it.address < block.end]
+            addresses = [
+                it.address for it in point.locations if block.start <= it.address < block.end
+            ]
             if addresses and pc not in addresses:
                 run("continue")
 
@@ -341,7 +354,9 @@ def checkpoint(_: str) -> None:
     ask("keep " + place.moment)
     Session.last_checkpoint += 1
     Session.checkpoints[Session.last_checkpoint] = (place, f"{frame.name() or '??'} at {where}")
-    print(f"Checkpoint {Session.last_checkpoint} at {place.moment}, in {Session.checkpoints[Session.last_checkpoint][1]}.")
+    print(
+        f"Checkpoint {Session.last_checkpoint} at {place.moment}, in {Session.checkpoints[Session.last_checkpoint][1]}."
+    )
 
 
 def checkpoint_number(argument: str, usage: str) -> int:
@@ -440,7 +455,7 @@ def add_cpp_printers(event: gdb.NewObjFileEvent) -> None:
     """gdb finds them only beside this machine's own library, and the recorded one may be another."""
     objfile = event.new_objfile
     name = os.path.basename(objfile.username or "")
-    if name.startswith("libstdc++.so") and not os.path.realpath(objfile.filename or "").startswith("/usr/"):
+    if name.startswith("libstdc++.so") and not objfile.pretty_printers:
         folders = ("/usr/share/gcc/python", *glob.glob("/usr/share/gcc-*/python"))
         sys.path.extend(folder for folder in folders if folder not in sys.path)
         with contextlib.suppress(ImportError):

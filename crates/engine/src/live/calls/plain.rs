@@ -88,7 +88,7 @@ pub fn make_inline(call: &mut Call, mut output: Option<Output>) -> Option<i64> {
     };
     let is_interrupted = result == failure(Errno::INTR);
     // The program is not to notice its debugger. What the call wrote is logged all the same.
-    let restarts = is_interrupted && call.turn.leash.is_some() && leash::has_interrupted(host);
+    let restarts = is_interrupted && leash::has_interrupted(call.turn, host);
     if restarts {
         call.enter();
     } else {

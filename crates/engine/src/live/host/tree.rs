@@ -23,6 +23,8 @@ pub struct Tree {
     /// 0 if nobody is writing to a stream, 1 if one is, 2 if others wait too.
     writing: AtomicU32,
     writes: AtomicU64,
+    /// Until when Ctrl-C is meant for a debugger.
+    debugged_until: AtomicU64,
 }
 
 impl Tree {
@@ -41,6 +43,14 @@ impl Tree {
             return sequence;
         }
         self.sequence.fetch_add(1, Relaxed)
+    }
+
+    pub fn set_debugged_until(&self, time: u64) {
+        self.debugged_until.store(time, Relaxed);
+    }
+
+    pub fn is_debugged(&self, now: u64) -> bool {
+        now < self.debugged_until.load(Relaxed)
     }
 
     pub fn next_log(&self) -> LogId {

@@ -24,7 +24,7 @@ pub fn deliver_queued(task: &mut Task, turn: &mut Turn) {
     while task.host.needs_attention() {
         task.host.set_attention(false);
         while let Some(info) = task.host.dequeue(!task.call_mask.unwrap_or(task.mask())) {
-            if turn.leash.is_some() && leash::is_debuggers(&info) {
+            if leash::is_debuggers(turn, &info) {
                 continue;
             }
             let mut process = task.process.borrow_mut();

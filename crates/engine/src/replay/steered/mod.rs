@@ -106,7 +106,7 @@ impl Steered<'_> {
     /// Returns whether this is the copy.
     fn fork(&mut self, descriptors: Vec<OwnedFd>) -> rustix::io::Result<bool> {
         let channel = descriptors.first().ok_or(rustix::io::Errno::BADF)?;
-        let is_copy = process::fork()?;
+        let is_copy = process::fork_beside()?;
         if is_copy && rustix::stdio::dup2_stdout(channel).is_err() {
             process::exit(process::FAILURE);
         }

@@ -1,0 +1,14 @@
+//! `debug` and `live`, with the real debuggers.
+
+#[expect(dead_code, reason = "the other tests use the rest")]
+#[path = "../support/mod.rs"]
+mod support;
+
+mod commands;
+mod files;
+mod fronts;
+mod live;
+mod moves;
+mod property;
+mod session;
+mod wire;
