@@ -43,6 +43,11 @@ impl Machine {
         self.ticks
     }
 
+    /// Sets the clock back, for a world that has undone all else.
+    pub fn turn_back(&mut self, ticks: u64) {
+        self.ticks = ticks;
+    }
+
     /// The guest's mappings.
     pub fn regions(&self) -> &Regions {
         &self.regions

@@ -169,6 +169,8 @@ pub enum Purpose {
     First(Seen),
     /// It goes on, and answers with the last hit before this position.
     Last(Position),
+    /// It ignores them, and leaves a trail for [`Command::Retrace`] before its goal.
+    Seek,
 }
 
 /// From the timeline.
@@ -191,6 +193,8 @@ pub enum Command {
         /// What for.
         purpose: Purpose,
     },
+    /// Undo instructions up to the last hit, or as far as can be done with no snapshot.
+    Retrace,
     /// Comes with a channel, for a copy of the engine. The copy doesn't answer.
     Fork,
     /// List the threads, from this one on.

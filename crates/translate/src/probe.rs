@@ -112,6 +112,10 @@ pub fn accesses(bytes: &[u8], registers: &[u64; 20], mut visit: impl FnMut(Touch
         }
         _ => 0,
     };
+    if instruction.mnemonic() == Mnemonic::Clzero {
+        let line = value(Register::RAX) & !(LARGEST - 1);
+        visit(Touch { range: line..line.saturating_add(LARGEST), reads: false, writes: true });
+    }
     for used in InstructionInfoFactory::new().info(&instruction).used_memory() {
         let (reads, writes) = directions(used);
         let mut start =
@@ -160,6 +164,8 @@ fn check(instruction: &Instruction, probes: &Probes) -> Check {
     let mut check = Check::Nothing;
     if !probes.watches() {
         return check;
+    } else if instruction.mnemonic() == Mnemonic::Clzero {
+        return Check::Stop;
     }
     for used in InstructionInfoFactory::new().info(instruction).used_memory() {
         let (reads, writes) = directions(used);

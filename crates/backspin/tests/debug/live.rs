@@ -27,6 +27,16 @@ fn converse(job: &mut Job, text: &str, answer: &str) {
     job.wait_until(answer, || job.out()[before..].contains(answer).then_some(()));
 }
 
+/// The same, and then waits for gdb's prompt.
+#[track_caller]
+fn command(job: &mut Job, text: &str, answer: &str) {
+    let before = job.out().len();
+    job.send(text);
+    let is_done =
+        |said: &str| said.split_once(answer).is_some_and(|(_, rest)| rest.contains("(gdb)"));
+    job.wait_until(answer, || is_done(&job.out()[before..]).then_some(()));
+}
+
 #[test]
 fn going_back_repeats_no_read_and_no_write_and_then_the_program_carries_on() {
     for gdb in Gdb::BOTH {
@@ -80,8 +90,8 @@ fn the_program_and_gdb_take_turns_with_the_terminal() {
     converse(&mut job, "continue\n", "say 1");
     converse(&mut job, "one\n", "say 2");
     // It is blocked in `read`, and must neither die of Ctrl-C nor take what is typed next.
-    converse(&mut job, "\x03", "(gdb)");
-    converse(&mut job, "last line\n", "one");
+    command(&mut job, "\x03", "SIGINT");
+    command(&mut job, "last line\n", "one");
     converse(&mut job, "continue\n", "Continuing");
     converse(&mut job, "two\n", "say 3");
     job.send("spin\n");
@@ -97,8 +107,8 @@ fn the_program_and_gdb_take_turns_with_the_terminal() {
     };
     let before = switches();
     job.wait_until("some pauses", || (switches() > before + 10).then_some(()));
-    converse(&mut job, "\x03", "// spins");
-    converse(&mut job, "print lap > 0\n", "$1 = 1");
+    command(&mut job, "\x03", "// spins");
+    command(&mut job, "print lap > 0\n", "$1 = 1");
     converse(&mut job, "quit\n", "(y or n)");
     job.send("y\n");
     job.finish().expect_status(0);
@@ -110,20 +120,21 @@ fn the_program_and_gdb_take_turns_with_the_terminal() {
 fn ctrl_c_at_gdbs_prompt_harms_neither_the_program_nor_its_child() {
     let sandbox = Sandbox::new();
     let script = "import os, subprocess as s
-child = s.Popen('cat', stdin=s.PIPE)
+child = s.Popen('cat', stdin=s.PIPE, stdout=s.PIPE)
 os.getppid()
-child.communicate(b'passed')
-print(6 * 7)";
+print(child.communicate(b'passed')[0].decode() + str(6 * 7))";
     let mut job = terminal::start(
         &sandbox,
         &["env", "TERM=dumb", BACKSPIN, "live", "--", "python3", "-c", script],
     );
     job.wait_for("(gdb)");
-    converse(&mut job, "catch syscall getppid\ncontinue\n", "call to syscall");
-    converse(&mut job, "\x03", "Quit");
-    converse(&mut job, "detach\n", "42");
+    command(&mut job, "catch syscall getppid\n", "Catchpoint");
+    command(&mut job, "continue\n", "call to syscall");
+    command(&mut job, "\x03", "Quit");
+    command(&mut job, "detach\n", "detached");
+    job.wait_for("passed42");
     job.send("quit\n");
-    assert!(job.finish().expect_status(0).out().contains("passed"));
+    job.finish().expect_status(0);
 }
 
 #[test]

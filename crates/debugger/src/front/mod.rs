@@ -24,8 +24,14 @@ use std::time::Duration;
 use std::{env, fs, io, thread};
 use tempfile::TempDir;
 
-/// Our commands for gdb.
-const SCRIPT: &str = include_str!("gdb/backspin.py");
+/// Our Python for gdb: modules, each after those that it imports, and what loads them.
+const MODULES: [(&str, &str); 4] = [
+    ("backspin_session", include_str!("gdb/backspin_session.py")),
+    ("backspin_commands", include_str!("gdb/backspin_commands.py")),
+    ("backspin_stepping", include_str!("gdb/backspin_stepping.py")),
+    ("backspin_setup", include_str!("gdb/backspin_setup.py")),
+];
+const LOADER: &str = include_str!("gdb/load.py");
 /// The first lldb that goes backwards, and one that is later than any yet.
 const LLDB_VERSIONS: std::ops::Range<u32> = 21..60;
 
@@ -201,7 +207,7 @@ impl<'f> Connector<'f> {
             "is_live": target.is_live(),
         });
         // JSON of a string is a Python string too.
-        format!("{SCRIPT}\n\nstart(json.loads({}))\n", json!(settings.to_string()))
+        format!("{LOADER}\n\nload_backspin({})\n", json!(json!([MODULES, settings]).to_string()))
     }
 
     fn start(&self, program: &Path, script: &Path, target: &Target) -> Result<Child, Error> {

@@ -22,11 +22,15 @@ use crate::front::{Progress, Terminal};
 use crate::target::{Library, Lines, Spot, Target, TlsFields};
 use files::Files;
 use points::Points;
+use rustix::event::Timespec;
 use std::sync::atomic::AtomicBool;
 use wire::{MAX_PACKET, Wire};
 
 /// The symbols that gdb is asked for, in the order of [`TlsFields`].
 const SYMBOLS: [&str; 2] = ["_thread_db_link_map_l_tls_offset", "_thread_db_link_map_l_tls_modid"];
+
+/// A debugger that is silent for so long is waiting for its user.
+const THINKING: Timespec = Timespec { tv_sec: 0, tv_nsec: 40_000_000 };
 
 type Reply = Result<Vec<u8>, Error>;
 
@@ -115,6 +119,10 @@ pub fn serve<'s>(socket: Socket, target: &'s mut Target, around: &'s Surrounding
     {
         let reply = packet.ok_or_else(malformed).and_then(|packet| server.answer(&packet));
         server.wire.send(&reply.unwrap_or_else(|_| b"E01".into()));
+        let Server { wire, target, points, is_over, .. } = &mut server;
+        if !*is_over && wire.is_quiet(&THINKING) {
+            target.prepare(&points.hooks(), || wire.is_quiet(&Timespec::default()));
+        }
     }
 }
 

@@ -121,6 +121,12 @@ impl Wire {
         }
     }
 
+    /// Whether nothing comes within `patience`.
+    pub fn is_quiet(&self, patience: &Timespec) -> bool {
+        let mut sources = [PollFd::new(&self.socket, PollFlags::IN)];
+        self.input.is_empty() && poll(&mut sources, Some(patience)) == Ok(0)
+    }
+
     /// Whether the debugger has asked to stop, or has gone.
     pub fn is_interrupted(&mut self) -> bool {
         if self.input.len() < MAX_PACKET {

@@ -18,7 +18,7 @@ pub use sysroot::Sysroot;
 
 use crate::Error;
 use program::Program;
-use protocol::steer::{Position, State, Thread};
+use protocol::steer::{Hooks, Position, State, Thread};
 use recording::event::Place;
 use recording::folder::{Failure, Recording, Text};
 use recording::moment::Moment;
@@ -227,6 +227,14 @@ impl<'a> Target<'a> {
 
     pub fn registers(&self, thread: u32) -> Result<State, Error> {
         registers(self.view(), thread)
+    }
+
+    /// Makes the next move backwards quick, for as long as `is_idle` says.
+    pub fn prepare(&mut self, hooks: &Hooks, mut is_idle: impl FnMut() -> bool) {
+        let console = &mut |_: Option<Headway>| is_idle();
+        let watcher = &mut self.watcher(console);
+        // The move will meet the same trouble, and can tell the user.
+        let _ = self.history.prepare(hooks, watcher);
     }
 
     /// The user has been shown the current place, and the next move begins there.

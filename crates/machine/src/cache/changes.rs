@@ -47,7 +47,7 @@ impl Cache {
     pub fn unguarded(&mut self, page: u64, now: u64) {
         self.invalidate(&(page..page + PAGE));
         let heat = self.heat.entry(page).or_default();
-        let is_quick = now - heat.last_write < QUICK_WRITES + u64::from(heat.respite);
+        let is_quick = now.abs_diff(heat.last_write) < QUICK_WRITES + u64::from(heat.respite);
         // It is never 0, since the instruction that writes may be in the page itself.
         let respite =
             if is_quick { heat.respite * 2 } else { heat.respite / 2 }.clamp(1, MAX_RESPITE);

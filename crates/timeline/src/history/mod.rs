@@ -3,6 +3,7 @@
 //! A replayer has one thread, private memory and no kernel state, so a *snapshot* of it is a fork
 //! that waits. Going back is forking an earlier snapshot and running forwards from there.
 
+mod distances;
 mod replayer;
 mod search;
 mod snapshots;
@@ -12,7 +13,8 @@ pub use replayer::Replayer;
 
 use crate::group::Group;
 use crate::{Error, Launcher};
-use protocol::steer::{self, End, Hit, Hooks, Instant, Position, Purpose, Ran, Seen};
+use distances::Distances;
+use protocol::steer::{End, Hit, Hooks, Instant, Position, Purpose, Ran, Seen};
 use recording::folder::Recording;
 use recording::process::{LogId, Origin};
 use snapshots::Snapshots;
@@ -25,8 +27,6 @@ const APPROACH: [u64; 4] = [1 << 22, 1 << 19, 1 << 15, 1 << 11];
 /// So little work is done with the hooks in place, however often they are hit. The snapshots on the
 /// way then have their code translated for the next search.
 const NEAR: u64 = 1 << 16;
-/// A run that only has to get somewhere.
-const SEEK: Purpose = Purpose::Last(Position::after(0));
 
 /// What a history may use.
 #[derive(Clone, Copy, Debug)]
@@ -72,6 +72,7 @@ pub enum Outcome {
 pub struct History<'a> {
     here: Replayer,
     snapshots: Snapshots,
+    distances: Distances,
     supply: Supply,
     slots: usize,
     /// Last, so that the engines' channels are closed before it waits for them.
@@ -95,14 +96,15 @@ impl<'a> History<'a> {
         }
         let mut here = start(&mut group, &mut supply, log)?;
         let snapshots = Snapshots::new(&mut here, means.memory)?;
-        Ok(Self { here, snapshots, supply, slots: means.slots.get(), group })
+        let distances = Distances::new(&supply.recording, log)?;
+        Ok(Self { here, snapshots, distances, supply, slots: means.slots.get(), group })
     }
 
     /// Goes over to the start of another log.
     pub fn enter(&mut self, log: LogId) -> Result<(), Error> {
         let mut here = start(&mut self.group, &mut self.supply, log)?;
         self.snapshots = Snapshots::new(&mut here, self.snapshots.budget())?;
-        self.here = here;
+        (self.here, self.distances) = (here, Distances::new(&self.supply.recording, log)?);
         Ok(())
     }
 
@@ -176,26 +178,37 @@ impl<'a> History<'a> {
         floor: Position,
         observer: &mut dyn Observer,
     ) -> Result<Outcome, Error> {
-        let (outcome, at) = self.search(hooks, floor, observer)?;
+        let horizon = self.here.at().position;
+        self.here.set_hooks(hooks)?;
+        if let Some(hit) = self.here.retrace()? {
+            return Ok(Outcome::Hit(hit));
+        }
+        let (outcome, at) = self.search(hooks, floor..horizon, observer)?;
         let resting = Rc::new(Hooks { steps: None, ..Hooks::clone(hooks) });
         let landed = match outcome {
-            Outcome::Arrived => self.go(floor, None, None, observer)?,
-            Outcome::Interrupted => self.go(at.position, Some(at.work), None, &mut ())?,
-            _ => self.go(at.position, Some(at.work), Some(&resting), observer)?,
+            Outcome::Arrived => self.seek(floor, observer)?,
+            Outcome::Interrupted => self.go(at.position, at.work, None, &mut ())?,
+            _ => self.go(at.position, at.work, Some(&resting), observer)?,
         };
         Ok(if landed == Outcome::Interrupted { landed } else { outcome })
     }
 
     /// Goes to `goal`, or to the first position after it.
     pub fn seek(&mut self, goal: Position, observer: &mut dyn Observer) -> Result<Outcome, Error> {
-        self.go(goal, None, None, observer)
+        let work = self.distances.work_at(goal)?;
+        self.go(goal, work, None, observer)
     }
 
-    /// The same, by way of more snapshots if the `work` there is known.
+    /// Uses spare time to make the next move backwards quick.
+    pub fn prepare(&mut self, hooks: &Hooks, observer: &mut dyn Observer) -> Result<(), Error> {
+        self.close_in(self.here.at(), hooks, observer).map(drop)
+    }
+
+    /// Goes to `goal`, before which there is this much `work` or a little more.
     fn go(
         &mut self,
         goal: Position,
-        work: Option<u64>,
+        work: u64,
         hooks: Option<&Rc<Hooks>>,
         observer: &mut dyn Observer,
     ) -> Result<Outcome, Error> {
@@ -208,9 +221,7 @@ impl<'a> History<'a> {
         self.recovering(|history| {
             let Self { here, supply, snapshots, .. } = history;
             let mut journey = Journey { supply, snapshots, observer };
-            if let Some(work) = work
-                && !journey.approach(here, work, hooks)?
-            {
+            if !journey.approach(here, work, hooks)? {
                 return Ok(Outcome::Interrupted);
             }
             here.set_hooks(hooks.unwrap_or(&Rc::default()))?;
@@ -230,7 +241,7 @@ impl<'a> History<'a> {
             let Self { here, supply, snapshots, .. } = self;
             here.set_hooks(&Rc::default())?;
             let mut journey = Journey { supply, snapshots, observer: &mut () };
-            journey.travel(here, position, u64::MAX, Some(work))?;
+            journey.travel(here, position, u64::MAX, work)?;
             Err(error)
         })
     }
@@ -254,17 +265,17 @@ struct Journey<'h> {
 }
 
 impl Journey<'_> {
-    /// Runs to `goal` or to `work`, on the way to a `destination` if that is known.
+    /// Runs to `goal` or to `work`, on the way to the work `destination`.
     fn travel(
         &mut self,
         replayer: &mut Replayer,
         goal: Position,
         work: u64,
-        destination: Option<u64>,
+        destination: u64,
     ) -> Result<Outcome, Error> {
         loop {
-            let ran = replayer.run(self.supply, goal, work, SEEK, &mut ())?;
-            self.snapshots.offer(replayer, destination)?;
+            let ran = replayer.run(self.supply, goal, work, Purpose::Seek, &mut ())?;
+            self.snapshots.offer(replayer, Some(destination))?;
             if let Some(outcome) = outcome(&ran, self.observer) {
                 return Ok(outcome);
             }
@@ -285,9 +296,7 @@ impl Journey<'_> {
                 let near = hooks.filter(|_| left <= NEAR);
                 replayer.set_hooks(near.unwrap_or(&Rc::default()))?;
                 let work = destination - distance;
-                if self.travel(replayer, Position::END, work, Some(destination))?
-                    != Outcome::Arrived
-                {
+                if self.travel(replayer, Position::END, work, destination)? != Outcome::Arrived {
                     return Ok(false);
                 }
                 if let Some(hooks) = hooks.filter(|_| distance <= NEAR) {
@@ -310,11 +319,11 @@ fn start(group: &mut Group, supply: &mut Supply, log: LogId) -> Result<Replayer,
     }
     let mut replayer = Replayer::start(group, line)?;
     while replayer.log() != log {
-        if replayer.run(supply, Position::END, u64::MAX, SEEK, &mut ())?.end == End::Log {
+        if replayer.run(supply, Position::END, u64::MAX, Purpose::Seek, &mut ())?.end == End::Log {
             return Err(Error::Engine(log, "its parent's log ends before the fork".into()));
         }
     }
-    match replayer.run(supply, Position::after(0), u64::MAX, SEEK, &mut ())?.end {
+    match replayer.run(supply, Position::after(0), u64::MAX, Purpose::Seek, &mut ())?.end {
         End::Log => Err(Error::Engine(log, "it ended before its first instruction".into())),
         _ => Ok(replayer),
     }
@@ -322,12 +331,5 @@ fn start(group: &mut Group, supply: &mut Supply, log: LogId) -> Result<Replayer,
 
 /// The work of replaying all of `log`.
 pub fn total_work(recording: &Recording, log: LogId) -> Result<u64, Error> {
-    let (mut events, mut total) = (recording.events(log)?, 0u64);
-    while let Some(work) = events.next(|_, entry| match entry {
-        recording::event::Entry::Event(event) => event.ticks.saturating_add(steer::EVENT_WORK),
-        recording::event::Entry::Effect(_) => 0,
-    })? {
-        total = total.saturating_add(work);
-    }
-    Ok(total)
+    Distances::new(recording, log)?.work_at(Position::END)
 }

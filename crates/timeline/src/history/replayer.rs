@@ -189,6 +189,15 @@ impl Replayer {
         self.send(&Command::Run { goal, work, purpose }, &[])
     }
 
+    /// Goes back in place, as far as it can with no hit.
+    pub(super) fn retrace(&mut self) -> Result<Option<Hit>, Error> {
+        let Answer::Ran(ran) = self.ask(&Command::Retrace, &[])? else {
+            return Err(self.confusion());
+        };
+        self.at = ran.at;
+        Ok(ran.hit)
+    }
+
     /// What to wait on for [`Self::attend`].
     pub(super) fn channel(&self) -> BorrowedFd<'_> {
         self.channel.as_fd()

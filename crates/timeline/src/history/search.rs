@@ -10,6 +10,7 @@ use protocol::steer::{End, Hit, Hooks, Instant, Position, Purpose};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::rc::Rc;
 
 /// After so much work with no hit, about 2 ms, the search is likely to be long enough for more cores.
@@ -61,16 +62,17 @@ impl Task {
 }
 
 impl History<'_> {
-    /// Returns how the search ended, and where that is unless it has reached `floor`.
+    /// Returns how the search ended, and where that is unless it has reached the start of the
+    /// range. Between the current place and the end of the range there is no hit.
     pub(super) fn search(
         &mut self,
         hooks: &Rc<Hooks>,
-        floor: Position,
+        Range { start: floor, end: horizon }: Range<Position>,
         observer: &mut dyn Observer,
     ) -> Result<(Outcome, Instant), Error> {
         self.group.reap();
         let origin = self.here.at();
-        let purpose = Purpose::Last(origin.position);
+        let purpose = Purpose::Last(horizon);
         if !self.close_in(origin, hooks, observer)? {
             return Ok((Outcome::Interrupted, origin));
         }
@@ -123,7 +125,7 @@ impl History<'_> {
     }
 
     /// Sees to it that there are snapshots just before `origin`.
-    fn close_in(
+    pub(super) fn close_in(
         &mut self,
         origin: Instant,
         hooks: &Hooks,
@@ -152,8 +154,7 @@ impl History<'_> {
         let (mut replayer, middle) = (task.replayer.fork()?, task.end.work - task.left() / 2);
         replayer.set_hooks(&Rc::default())?;
         let mut journey = Journey { supply, snapshots, observer };
-        if journey.travel(&mut replayer, task.end.position, middle, Some(middle))?
-            == Outcome::Interrupted
+        if journey.travel(&mut replayer, task.end.position, middle, middle)? == Outcome::Interrupted
         {
             return Ok(None);
         }

@@ -7,6 +7,7 @@ mod contents;
 mod feed;
 mod hooks;
 mod run;
+mod trail;
 
 use super::{Halt, Replay};
 use crate::process;
@@ -25,6 +26,7 @@ use protocol::replay::Report;
 use protocol::steer::{Answer, Command, Hooks, MAX_BYTES, MAX_ITEMS, State, Thread};
 use recording::event::Event;
 use rustix::fd::OwnedFd;
+use trail::Trail;
 
 pub struct Steered<'r> {
     replay: &'r mut Replay,
@@ -42,6 +44,7 @@ pub struct Steered<'r> {
     threads: BTreeMap<u32, Facts>,
     contents: Contents,
     lookout: Lookout,
+    trail: Trail,
     /// The page faults of this process when it last forked.
     faults: u64,
 }
@@ -67,6 +70,7 @@ pub fn obey(replay: &mut Replay) -> Result<(), Halt> {
         threads: BTreeMap::new(),
         contents: Contents::default(),
         lookout: Lookout::default(),
+        trail: Trail::default(),
         faults: 0,
     };
     let mut encoded_hooks = Vec::new();
@@ -78,6 +82,7 @@ pub fn obey(replay: &mut Replay) -> Result<(), Halt> {
                 Answer::Done(!last || steered.set_hooks(&core::mem::take(&mut encoded_hooks)))
             }
             Command::Run { goal, work, purpose } => Answer::Ran(steered.run(goal, work, purpose)?),
+            Command::Retrace => Answer::Ran(steered.retrace()),
             Command::Fork => match steered.fork(descriptors) {
                 Ok(true) => continue,
                 forked => Answer::Done(forked.is_ok()),

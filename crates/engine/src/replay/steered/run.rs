@@ -4,6 +4,7 @@
 //! something may happen, and from there one instruction at a time. So does an instruction at which
 //! a probe has stopped it.
 
+use super::trail::{Footprint, TRAIL_TICKS};
 use super::{Facts, Steered};
 use crate::process;
 use crate::replay::{Halt, Then, arrive};
@@ -57,9 +58,13 @@ impl Trip {
     #[inline]
     fn note(&mut self, at: Instant, thread: u32, cause: Cause) -> bool {
         let hit = Some(Hit { at, thread, cause });
-        let Purpose::Last(horizon) = self.purpose else {
-            self.hit = hit;
-            return true;
+        let horizon = match self.purpose {
+            Purpose::First(_) => {
+                self.hit = hit;
+                return true;
+            }
+            Purpose::Last(horizon) => horizon,
+            Purpose::Seek => return false,
         };
         let says_less = cause == Cause::Step && self.hit.is_some_and(|known| known.at == at);
         if at.position < horizon && !says_less {
@@ -85,7 +90,7 @@ enum Ending {
 impl Steered<'_> {
     pub(super) fn run(&mut self, goal: Position, work: u64, purpose: Purpose) -> Result<Ran, Halt> {
         let seen = if let Purpose::First(seen) = purpose { seen } else { Seen::Nothing };
-        self.replay.timeline.is_muted = matches!(purpose, Purpose::Last(_));
+        self.replay.timeline.is_muted = !matches!(purpose, Purpose::First(_));
         let mut trip = Trip { goal, work, purpose, seen, hit: None, deadline: Deadline::new() };
         let end = self.follow(&mut trip)?;
         Ok(self.report(end, trip.hit))
@@ -142,13 +147,17 @@ impl Steered<'_> {
     fn stretch(&mut self, event: &Event, trip: &mut Trip) -> Result<Ending, Halt> {
         let (clock, end) = (Clock::of(self), self.base.saturating_add(event.ticks));
         let is_calling = self.threads.get(&event.thread).is_some_and(|facts| facts.is_calling);
-        let is_heeded = self.lookout.heeds(event.thread) && !is_calling;
+        let is_heeded =
+            self.lookout.heeds(event.thread) && !is_calling && trip.purpose != Purpose::Seek;
 
         // The thread runs freely until the clock is here: one tick more than a trap needs, so that
         // it goes on past the last.
         let mut free = end.saturating_add(event.kind.place().is_none().into());
         if trip.goal.event == clock.event {
             free = free.min(self.base.saturating_add(trip.goal.ticks));
+            if trip.purpose == Purpose::Seek {
+                free = free.saturating_sub(TRAIL_TICKS);
+            }
         }
         free = free.min(trip.work.saturating_sub(clock.event * EVENT_WORK));
         if self.lookout.hooks.steps == Some(event.thread) {
@@ -167,6 +176,7 @@ impl Steered<'_> {
             }
             let (before, rip) = (self.replay.machine.ticks(), self.replay.threads.running()[Rip]);
             let stop = if before < free && !is_probed && trip.seen == Seen::Nothing {
+                self.trail.extend(None);
                 self.run_freely(event, trip, free, is_heeded)
             } else {
                 let Some(stop) = self.step(event, trip, is_heeded) else {
@@ -238,6 +248,9 @@ impl Steered<'_> {
         let is_final = machine.ticks() - self.base == event.ticks;
         let place = event.kind.place().filter(|place| is_final && place.rip == registers[Rip]);
         let inside = place.and_then(|place| place.repeats);
+        let is_searching = matches!(trip.purpose, Purpose::Last(_));
+        let footprint = || Footprint::take(registers, machine.ticks(), machine.vector_features());
+        let footprint = (!is_searching).then(footprint).flatten();
         let (stop, watch) = self.lookout.around(registers, |registers| match inside {
             Some(left) => machine.repeat_until(registers, left),
             None => machine.step(registers),
@@ -249,6 +262,7 @@ impl Steered<'_> {
         let is_stepping = self.lookout.hooks.steps == Some(thread);
         let cause = watch.filter(|_| is_heeded).or(is_stepping.then_some(Cause::Step));
         let after = self.instant();
+        self.trail.extend(footprint.filter(|_| after != before));
         // What went wrong is found when it is tried again.
         let is_hit = after != before
             && cause.is_some_and(|cause| trip.note_step([before, after], thread, cause));
@@ -290,6 +304,7 @@ impl Steered<'_> {
                 kind => matches!(kind, Kind::Enter(_)),
             };
         }
+        self.trail.extend(None);
         (self.next, self.inside, self.last_thread) = (None, None, thread);
         (self.base, trip.seen) = (self.replay.machine.ticks(), Seen::Nothing);
         if self.apply_effects()? == Then::NewLog {

@@ -1,0 +1,238 @@
+"""The commands that backspin adds to gdb. Each docstring is a command's help."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+
+import gdb
+from backspin_session import (
+    Place,
+    Session,
+    ask,
+    function_block,
+    jump,
+    look_around,
+    note_move,
+    only,
+    quietly,
+    run,
+    run_back_to,
+    show_place,
+    thread_id,
+    watchpoint,
+)
+
+# As the server numbers them.
+REGISTERS = (
+    "rax rcx rdx rbx rsp rbp rsi rdi r8 r9 r10 r11 r12 r13 r14 r15 rip eflags fs_base gs_base"
+)
+
+
+def command(name: str, *, moves: bool = True) -> Callable[[Callable[[str], None]], None]:
+    """Makes a function a command, whose help is its docstring."""
+
+    def define(function: Callable[[str], None]) -> None:
+        def invoke(self: gdb.Command, argument: str, from_tty: bool) -> None:
+            if name not in ("undo", "last", "retry"):
+                self.dont_repeat()
+            if Session.here is not None:
+                Session.here = Session.here._replace(thread=thread_id())
+            Session.is_busy = True
+            try:
+                function(argument.strip())
+            except gdb.error as error:
+                raise gdb.GdbError(str(error)) from None
+            finally:
+                Session.is_busy = False
+                note_move()
+            if moves:
+                show_place()
+
+        lines = [line.strip() for line in (function.__doc__ or "").strip().splitlines()]
+        kind = type("Command", (gdb.Command,), {"__doc__": "\n".join(lines), "invoke": invoke})
+        completion = (
+            gdb.COMPLETE_EXPRESSION if name in ("last", "reverse-until") else gdb.COMPLETE_NONE
+        )
+        kind(name, gdb.COMMAND_RUNNING, completion)
+
+    return define
+
+
+def required(argument: str, usage: str) -> str:
+    if not argument:
+        raise gdb.GdbError("Usage: " + usage)
+    return argument
+
+
+@command("when", moves=False)
+def when(_: str) -> None:
+    """Print the current moment.
+    Usage: when
+    `goto`, and every backspin command that takes a moment, accepts it.
+    """
+    print(look_around().moment)
+
+
+@command("goto")
+def goto(argument: str) -> None:
+    """Go to a moment, forwards or backwards, past all breakpoints.
+    Usage: goto MOMENT
+    MOMENT is one that `when` or `backspin events` printed, start, end, failure, or a time such
+    as 2030-01-31T12:00:00Z.
+    """
+    jump(required(argument, "goto MOMENT"))
+
+
+@command("undo")
+def undo(_: str) -> None:
+    """Go back to where the last move began.
+    Usage: undo
+    Repeat it to undo the moves before that one.
+    """
+    if not Session.trail:
+        raise gdb.GdbError("There is no move to undo.")
+    jump(*Session.trail[-1])
+    Session.trail.pop()
+    Session.here = None
+
+
+@command("last")
+def last(argument: str) -> None:
+    """Go back to the latest change of an expression, past all breakpoints.
+    Usage: last EXPR
+    It stops just before the instruction that wrote the memory which EXPR names now.
+    """
+    value = gdb.parse_and_eval(required(argument, "last EXPR"))
+    after = str(value)
+    if value.address is None:
+        point = watchpoint(argument)
+    else:
+        with gdb.with_parameter("language", "c"):
+            point = watchpoint(f"*(char (*)[{value.type.sizeof}]) {int(value.address):#x}")
+    run_back_to(point, f"{argument} has not changed since the start.")
+    with contextlib.suppress(gdb.error):
+        before = (
+            gdb.parse_and_eval(argument) if value.address is None else value.address.dereference()
+        )
+        print(f"{argument} changes here from {before} to {after}.")
+
+
+@command("reverse-until")
+def reverse_until(argument: str) -> None:
+    """Go back until a condition holds, past all breakpoints.
+    Usage: reverse-until CONDITION
+    It stops just before the instruction that last made CONDITION false.
+    """
+    condition = "(" + required(argument, "reverse-until CONDITION") + ")"
+    if gdb.parse_and_eval(condition):
+        raise gdb.GdbError("That holds already.")
+    frame = gdb.selected_frame()
+    # If gdb can compile it, the replay skips by itself the writes that leave it false.
+    with contextlib.suppress(gdb.error):
+        listing = quietly("maintenance agent-eval " + condition)
+        values = (int(frame.read_register(name)) % 2**64 for name in REGISTERS.split())
+        ask("changing " + ",".join(f"{value:x}" for value in values) + "\n" + listing)
+    try:
+        run_back_to(
+            watchpoint(condition), "That has not held since the start, or since its frame began."
+        )
+    finally:
+        ask("changing")
+
+
+@command("retry")
+def retry(_: str) -> None:
+    """Go back to the entry of the selected frame's call, past all breakpoints.
+    Usage: retry
+    The call can then be stepped through again.
+    """
+    frame: gdb.Frame | None = gdb.selected_frame()
+    while frame is not None and frame.type() in (gdb.INLINE_FRAME, gdb.TAILCALL_FRAME):
+        frame = frame.older()
+    if frame is None or frame.name() is None:
+        raise gdb.GdbError("No symbol tells where this frame's function begins.")
+    with gdb.with_parameter("backtrace past-main", True):
+        caller = frame.older()
+    function, pc = frame.function(), frame.pc()
+    entry = int(function.value().address or 0) if function else address_of_symbol_at(pc)
+    test = "1" if caller is None else f"(long) $rsp == {int(caller.read_register('rsp')) - 8}"
+    if pc != entry:
+        with gdb.with_parameter("language", "c"):
+            point = gdb.Breakpoint(f"*{entry:#x}", internal=True)
+            point.thread, point.condition = gdb.selected_thread().global_num, test
+            run_back_to(point, "The call began before this program's history does.")
+    if function:
+        skip_prologue(function)
+
+
+def address_of_symbol_at(pc: int) -> int:
+    # As in `name + 12 in section .text`. A caller's pc may be past its function's end.
+    place = quietly(f"info symbol {pc - 1:#x}").split(" in section ")[0]
+    offset = place.rpartition(" + ")[2]
+    return pc - 1 - (int(offset) if offset.isdigit() else 0)
+
+
+def skip_prologue(function: gdb.Symbol) -> None:
+    """Goes on from a function's entry to where `break` stops, and its arguments can be read."""
+    block, pc = function_block(), gdb.newest_frame().pc()
+    with contextlib.suppress(gdb.error):
+        point = gdb.Breakpoint(
+            function=function.name, source=function.symtab.filename, internal=True
+        )
+        with only(point):
+            point.thread = gdb.selected_thread().global_num
+            addresses = [
+                it.address for it in point.locations if block.start <= it.address < block.end
+            ]
+            if addresses and pc not in addresses:
+                run("continue")
+
+
+@command("checkpoint", moves=False)
+def checkpoint(_: str) -> None:
+    """Remember the current moment, for `restart`.
+    Usage: checkpoint
+    """
+    place = Place(look_around().moment, thread_id())
+    frame = gdb.newest_frame()
+    line = frame.find_sal()
+    where = f"{line.symtab.filename}:{line.line}" if line.symtab else f"{frame.pc():#x}"
+    ask("keep " + place.moment)
+    Session.last_checkpoint += 1
+    where = f"{frame.name() or '??'} at {where}"
+    Session.checkpoints[Session.last_checkpoint] = (place, where)
+    print(f"Checkpoint {Session.last_checkpoint} at {place.moment}, in {where}.")
+
+
+def checkpoint_number(argument: str, usage: str) -> int:
+    if not required(argument, usage).isdecimal() or int(argument) not in Session.checkpoints:
+        raise gdb.GdbError(f"There is no checkpoint {argument}. `info checkpoints` lists them.")
+    return int(argument)
+
+
+@command("info checkpoints", moves=False)
+def info_checkpoints(_: str) -> None:
+    """List the checkpoints.
+    Usage: info checkpoints
+    """
+    print("ID\tWhen\tWhere" if Session.checkpoints else "No checkpoints.")
+    for number, (place, where) in Session.checkpoints.items():
+        print(f"{number}\t{place.moment}\t{where}")
+
+
+@command("delete checkpoint", moves=False)
+def delete_checkpoint(argument: str) -> None:
+    """Forget a checkpoint.
+    Usage: delete checkpoint N
+    """
+    place, _ = Session.checkpoints.pop(checkpoint_number(argument, "delete checkpoint N"))
+    ask("drop " + place.moment)
+
+
+@command("restart")
+def restart(argument: str) -> None:
+    """Go to a checkpoint, forwards or backwards, past all breakpoints.
+    Usage: restart N
+    """
+    jump(*Session.checkpoints[checkpoint_number(argument, "restart N")][0])

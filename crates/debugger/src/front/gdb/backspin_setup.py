@@ -1,0 +1,91 @@
+"""Readies gdb for a session, and connects it."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import os
+import subprocess
+import sys
+from typing import Any
+
+import gdb
+from backspin_session import (
+    note_move,
+    quietly,
+    show_place,
+)
+from backspin_stepping import forget_lines
+
+# gdb lets these go by in silence, but only if it may also pass them to the program.
+QUIET_SIGNALS = "SIGALRM SIGURG SIGIO SIGPOLL SIGVTALRM SIGPROF SIGCHLD SIGWINCH SIG32 SIG33"
+
+
+def set_up_rust(is_connected: bool) -> None:
+    """Does what rust-gdb would."""
+    environment = {**os.environ, "RUSTUP_AUTO_INSTALL": "0"}
+    with contextlib.suppress(OSError, subprocess.SubprocessError):
+        root = subprocess.check_output(
+            ["rustc", "--print", "sysroot"], env=environment, text=True, stderr=subprocess.DEVNULL
+        )
+        folder = os.path.join(root.strip(), "lib/rustlib/etc")
+        loader = os.path.join(folder, "gdb_load_rust_pretty_printers.py")
+        if os.path.exists(loader):
+            sys.path.append(folder)
+            gdb.set_parameter("directories", f"{folder}:{gdb.parameter('directories')}")
+            quietly("add-auto-load-safe-path " + folder)
+            if is_connected:
+                __import__("gdb_lookup").register_printers(gdb.objfiles()[0])
+
+
+def add_cpp_printers(event: gdb.NewObjFileEvent) -> None:
+    """gdb finds them only beside this machine's library, and the recorded one may be another."""
+    objfile = event.new_objfile
+    name = os.path.basename(objfile.username or "")
+    if name.startswith("libstdc++.so") and not objfile.pretty_printers:
+        folders = ("/usr/share/gcc/python", *glob.glob("/usr/share/gcc-*/python"))
+        sys.path.extend(folder for folder in folders if folder not in sys.path)
+        with contextlib.suppress(ImportError):
+            __import__("libstdcxx.v6").v6.register_libstdcxx_printers(objfile)
+
+
+def quoted(path: str) -> str:
+    return '"' + path.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def start(settings: dict[str, Any]) -> None:
+    is_connected = gdb.selected_inferior().connection is not None
+    # A move can take as long as the recording did.
+    quietly("set remotetimeout unlimited")
+    # History decides which signals arrive, and gdb would warn that it can't pass one backwards.
+    quietly("handle all nopass")
+    quietly(f"handle {QUIET_SIGNALS} nostop noprint pass")
+    # With the loader's probes, gdb adds to its list of libraries where time may have taken from it.
+    with contextlib.suppress(gdb.error):
+        quietly("maintenance ignore-probes rtld")
+    folders = f"{settings['symbols']}:{gdb.parameter('debug-file-directory')}:/usr/lib/debug"
+    gdb.set_parameter("debug-file-directory", folders)
+    for old, new in settings["source_map"]:
+        quietly(f"set substitute-path {quoted(old)} {quoted(new)}")
+    if settings["has_rust"]:
+        set_up_rust(is_connected)
+    gdb.events.new_objfile.connect(add_cpp_printers)
+    gdb.events.new_objfile.connect(forget_lines)
+    gdb.set_parameter("sysroot", settings["sysroot"])
+
+    steps = {"next": "over", "step": "lines"}
+    steps.update(dict.fromkeys(("stepi", "nexti", "finish", "continue"), "other"))
+    for name, how in steps.items():
+        gdb.execute(
+            f"define hook-{name}\npython __import__('backspin_stepping').begin_move({how!r})\nend"
+        )
+    if not settings["is_live"]:
+        # Nothing is lost by leaving.
+        gdb.execute("define hook-quit\nset confirm off\nend")
+
+    if not is_connected:
+        with gdb.with_parameter("suppress-cli-notifications", True):
+            quietly("target remote " + settings["address"])
+    gdb.events.stop.connect(note_move)
+    note_move()
+    show_place()
