@@ -5,9 +5,6 @@
 //! | `target` | One process and its history: moves, threads, libraries, throwaway copies |
 //! | `remote` | gdb's remote protocol |
 //! | `front` | How a debugger is started and connected, and the commands that gdb gets |
-//!
-//! The protocol is our own small layer, because `gdbstub` has no conditions on the target's side,
-//! no `siginfo`, no multiprocess ids and no packets of one's own.
 
 mod error;
 mod front;

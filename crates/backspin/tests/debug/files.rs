@@ -39,6 +39,23 @@ fn symbols_of_a_stripped_program_are_found_by_build_id_and_its_source_by_a_map()
 }
 
 #[test]
+fn symbols_come_from_debuginfod_if_the_user_has_set_it_up() {
+    let sandbox = Sandbox::new();
+    compile(&sandbox, "overrun.c", "full", &["-Wl,--build-id=0xfeedc0defeedc0de"]);
+    let split = "folder=served/buildid/feedc0defeedc0de; mkdir -p $folder
+                 strip -o overrun full; mv full $folder/debuginfo
+                 echo 'set debuginfod enabled on' >.gdbinit";
+    sandbox.run(&["sh", "-ec", split]).expect_status(0);
+    sandbox.record(&["./overrun"]).expect_status(139);
+    let server =
+        sandbox.start(&["python3", "-um", "http.server", "-b", "127.0.0.1", "-d", "served", "0"]);
+    let said = server.wait_for("/)");
+    let url = format!("DEBUGINFOD_URLS={}", said.split(['(', ')']).nth(1).unwrap());
+    let shown = sandbox.run(&["env", &url, BACKSPIN, "debug", "--batch"]).expect_status(0).out();
+    assert!(shown.contains("// crashes"), "{shown}");
+}
+
+#[test]
 fn cpp_containers_are_printed_prettily_even_if_the_recorded_library_is_another() {
     let sandbox = Sandbox::new();
     compile(&sandbox, "containers.cpp", "containers", &[]);

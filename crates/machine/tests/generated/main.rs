@@ -12,4 +12,5 @@ mod faults;
 mod guest;
 mod native;
 mod operations;
+mod probes;
 mod program;
