@@ -67,7 +67,9 @@ fn cpp_containers_are_printed_prettily_even_if_the_recorded_library_is_another()
     for command in [&["./containers"][..], &["sh", "-c", own]] {
         sandbox.record(command).expect_status(134);
         for gdb in Gdb::BOTH {
-            gdb.debug(&sandbox, &script).expect(&["SIGABRT", "{1, 2, 3, 300}", "[\"oak\"] = 300"]);
+            gdb.debug(&sandbox, &format!("goto start\ncontinue\n{script}"))
+                .expect_no("Traceback")
+                .expect(&["SIGABRT", "{1, 2, 3, 300}", "[\"oak\"] = 300"]);
         }
     }
 }

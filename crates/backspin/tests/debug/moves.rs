@@ -87,6 +87,39 @@ fn reverse_step_and_reverse_finish_follow_a_recursion() {
 }
 
 #[test]
+fn moves_backwards_begin_in_the_selected_frame() {
+    let sandbox = overrun();
+    let script = format!(
+        "tbreak {}\nreverse-continue\nwhen\nup 1\nreverse-finish\nprint n\nx/i $pc\nundo\nwhen
+         frame function main\nreverse-next\nreverse-next",
+        line("overrun.c", "deepest"),
+    );
+    for gdb in Gdb::BOTH {
+        let moments =
+            gdb.debug(&sandbox, &script).expect(&["$1 = 2\n", "call ", "// fills"]).moments();
+        assert_eq!(moments[0], moments[1]);
+    }
+}
+
+#[test]
+fn a_move_backwards_leaves_a_function_call_that_crashed() {
+    let sandbox = overrun();
+    let script = "last counter\nset variable counter = 5\nlast counter
+                  python\ntry: gdb.execute('print ((int (*)(void)) 8)()')\nexcept gdb.error: pass\nend
+                  reverse-finish\nprint i\nstart";
+    for gdb in Gdb::BOTH {
+        let texts = [
+            "from 199997 to 199999",
+            "SIGSEGV",
+            "// spins with calls",
+            "= 99998\n",
+            "signal(SIGUSR1",
+        ];
+        gdb.debug(&sandbox, script).expect(&texts);
+    }
+}
+
+#[test]
 fn history_has_a_stop_at_each_end_and_signals_in_between() {
     let sandbox = overrun();
     let script = "reverse-continue\nwhen\nreverse-stepi\nwhen
@@ -301,6 +334,13 @@ fn ctrl_c_ends_a_long_move_which_shows_its_progress() {
     gdb.wait_for("SIGINT");
     gdb.send("print page.word > 0 && page.after == 0\n");
     gdb.wait_for("$1 = 1");
+    // Now each hit goes to gdb, and no move is long.
+    gdb.send("condition 1\nignore 1 100000000\nprint 40 + 2\ncontinue\n");
+    gdb.wait_until("the move", || gdb.out().split_once("$2 = 42")?.1.find("Continuing"));
+    let replayers = gdb.processes();
+    gdb.wait_until("a snapshot", || (gdb.processes() != replayers).then_some(()));
+    gdb.send("\x03");
+    gdb.wait_until("the stop", || gdb.out().split_once("$2 = 42")?.1.find("SIGINT"));
     gdb.send("quit\n");
     gdb.finish().expect_status(0);
 }

@@ -25,8 +25,9 @@ use std::{env, fs, io, thread};
 use tempfile::TempDir;
 
 /// Our Python for gdb: modules, each after those that it imports, and what loads them.
-const MODULES: [(&str, &str); 4] = [
+const MODULES: [(&str, &str); 5] = [
     ("backspin_session", include_str!("gdb/backspin_session.py")),
+    ("backspin_frames", include_str!("gdb/backspin_frames.py")),
     ("backspin_commands", include_str!("gdb/backspin_commands.py")),
     ("backspin_stepping", include_str!("gdb/backspin_stepping.py")),
     ("backspin_setup", include_str!("gdb/backspin_setup.py")),

@@ -48,6 +48,7 @@ impl Server<'_, '_> {
             "stopped" => {
                 self.lines.1 = false;
                 self.target.settle();
+                self.wire.forget_interrupt();
                 let why = match self.target.stop.why {
                     Why::Hit(Cause::Signal([signal, ..])) => {
                         linux::signal::name((signal & 0xff) as u32)
@@ -64,6 +65,8 @@ impl Server<'_, '_> {
             "is-loaded" => {
                 return Ok(self.target.libraries()?.1.iter().all(|it| it.map != 0).to_string());
             }
+            "has-copy" => return Ok(self.target.has_copy().to_string()),
+            "is-diverted" => return Ok(self.target.diverted_thread()?.is_some().to_string()),
             "stay" => self.detour = Some(Detour::Stay),
             "keep" | "drop" => {
                 self.target.set_kept(rest.parse().map_err(|_| malformed())?, name == "keep")?

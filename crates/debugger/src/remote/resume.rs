@@ -117,6 +117,8 @@ impl Server<'_, '_> {
                     thread: self.target.threads()?.first().map_or(0, |it| it.id),
                 }
             }
+            // gdb resumes by itself after many a stop, and no one move may be long enough to ask.
+            None if only.is_none() && !console.goes_on(None) => self.target.interrupt(),
             None => {
                 let lines = lines.0.as_mut().filter(|_| lines.1);
                 self.target.go(Move { direction, hooks, range, lines }, console)?

@@ -24,6 +24,8 @@ pub struct Wire {
     acknowledges: [bool; 2],
     /// The last packet, in case it is asked for again.
     sent: Vec<u8>,
+    /// Whether the debugger asked to stop just as the program had, and so may resume that.
+    is_interrupt_pending: bool,
     is_closed: bool,
 }
 
@@ -60,6 +62,7 @@ impl Wire {
             input: Vec::new(),
             acknowledges: [true; 2],
             sent: Vec::new(),
+            is_interrupt_pending: false,
             is_closed: false,
         }
     }
@@ -75,6 +78,7 @@ impl Wire {
             if !is_overlong {
                 let start =
                     self.input.iter().position(|&byte| byte == b'$').unwrap_or(self.input.len());
+                self.is_interrupt_pending |= self.input[..start].contains(&INTERRUPT);
                 if self.input.drain(..start).any(|byte| byte == b'-') && self.acknowledges[0] {
                     self.write(&self.sent.clone());
                 }
@@ -134,7 +138,14 @@ impl Wire {
         }
         let before = self.input.len();
         self.input.retain(|&byte| byte != INTERRUPT);
-        self.is_closed || self.input.len() < before
+        std::mem::take(&mut self.is_interrupt_pending)
+            | self.is_closed
+            | (self.input.len() < before)
+    }
+
+    /// The debugger has stopped for its user.
+    pub fn forget_interrupt(&mut self) {
+        self.is_interrupt_pending = false;
     }
 
     fn read(&mut self) {

@@ -55,6 +55,10 @@ impl Target<'_> {
         Ok(())
     }
 
+    pub fn has_copy(&self) -> bool {
+        self.copy.is_some()
+    }
+
     pub(super) fn drop_copy(&mut self, console: &mut dyn Console) {
         if self.copy.take().is_some() && !std::mem::replace(&mut self.has_dropped_copy, true) {
             console
@@ -63,7 +67,7 @@ impl Target<'_> {
     }
 
     /// The thread that has left history, if one has.
-    pub(super) fn diverted_thread(&self) -> Result<Option<u32>, Error> {
+    pub fn diverted_thread(&self) -> Result<Option<u32>, Error> {
         let Some(copy) = &self.copy else { return Ok(None) };
         let place = |replayer: &Replayer, thread: u32| {
             registers(replayer, thread).map(|it| [it.values[State::RIP], it.values[State::RSP]])

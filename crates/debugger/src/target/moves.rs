@@ -56,6 +56,12 @@ impl Target<'_> {
         })
     }
 
+    /// Ends a move before it has begun.
+    pub fn interrupt(&mut self) -> Stop {
+        self.stop.why = Why::Interrupted;
+        self.stop
+    }
+
     /// gdb steps over a breakpoint with one thread alone, and must hear of no other meanwhile. But
     /// history may run them. So if it then runs on with all, that begins where the step did.
     fn go_in_history(&mut self, wanted: Move, console: &mut dyn Console) -> Result<Stop, Error> {

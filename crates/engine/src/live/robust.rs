@@ -44,11 +44,11 @@ impl Lists {
     /// `task` is about to touch mirrored memory. The C library names a mutex before it takes it.
     pub fn watch(&mut self, task: &Task) {
         let (head, tid) = (task.thread.robust_list.get(), task.thread.tid.get());
-        let word = |at| memory::word(head.wrapping_add(at));
-        let Some(pending @ 1..) = (head != 0).then(|| word(16)).flatten() else {
+        let Some(pending @ 1..) = (head != 0).then(|| memory::word(pending(task))).flatten() else {
             return;
         };
-        let mutex = (pending & !INHERITS).wrapping_add(word(8).unwrap_or(0));
+        let offset = memory::word(head.wrapping_add(8)).unwrap_or(0);
+        let mutex = (pending & !INHERITS).wrapping_add(offset);
         let Some(mirror) = veil::mirror_at(mutex) else { return };
         let number = task.host.number();
         let distance = (1 << 40) + (number << 30);

@@ -6,17 +6,17 @@ import contextlib
 from collections.abc import Callable
 
 import gdb
+from backspin_frames import caller_of, is_in_call, return_to_call, return_to_entry
 from backspin_session import (
     Place,
     Session,
     ask,
-    function_block,
     jump,
+    leave_copy,
     look_around,
     note_move,
-    only,
+    one_move,
     quietly,
-    run,
     run_back_to,
     show_place,
     thread_id,
@@ -34,17 +34,16 @@ def command(name: str, *, moves: bool = True) -> Callable[[Callable[[str], None]
 
     def define(function: Callable[[str], None]) -> None:
         def invoke(self: gdb.Command, argument: str, from_tty: bool) -> None:
-            if name not in ("undo", "last", "retry"):
+            if name not in ("undo", "last", "retry", "reverse-finish"):
                 self.dont_repeat()
             if Session.here is not None:
                 Session.here = Session.here._replace(thread=thread_id())
-            Session.is_busy = True
             try:
-                function(argument.strip())
+                with one_move():
+                    function(argument.strip())
             except gdb.error as error:
                 raise gdb.GdbError(str(error)) from None
             finally:
-                Session.is_busy = False
                 note_move()
             if moves:
                 show_place()
@@ -103,6 +102,7 @@ def last(argument: str) -> None:
     Usage: last EXPR
     It stops just before the instruction that wrote the memory which EXPR names now.
     """
+    leave_copy()
     value = gdb.parse_and_eval(required(argument, "last EXPR"))
     after = str(value)
     if value.address is None:
@@ -125,6 +125,7 @@ def reverse_until(argument: str) -> None:
     It stops just before the instruction that last made CONDITION false.
     """
     condition = "(" + required(argument, "reverse-until CONDITION") + ")"
+    leave_copy()
     if gdb.parse_and_eval(condition):
         raise gdb.GdbError("That holds already.")
     frame = gdb.selected_frame()
@@ -147,46 +148,46 @@ def retry(_: str) -> None:
     Usage: retry
     The call can then be stepped through again.
     """
-    frame: gdb.Frame | None = gdb.selected_frame()
-    while frame is not None and frame.type() in (gdb.INLINE_FRAME, gdb.TAILCALL_FRAME):
-        frame = frame.older()
-    if frame is None or frame.name() is None:
-        raise gdb.GdbError("No symbol tells where this frame's function begins.")
-    with gdb.with_parameter("backtrace past-main", True):
-        caller = frame.older()
-    function, pc = frame.function(), frame.pc()
-    entry = int(function.value().address or 0) if function else address_of_symbol_at(pc)
-    test = "1" if caller is None else f"(long) $rsp == {int(caller.read_register('rsp')) - 8}"
-    if pc != entry:
-        with gdb.with_parameter("language", "c"):
-            point = gdb.Breakpoint(f"*{entry:#x}", internal=True)
-            point.thread, point.condition = gdb.selected_thread().global_num, test
-            run_back_to(point, "The call began before this program's history does.")
-    if function:
-        skip_prologue(function)
+    leave_copy()
+    return_to_entry()
 
 
-def address_of_symbol_at(pc: int) -> int:
-    # As in `name + 12 in section .text`. A caller's pc may be past its function's end.
-    place = quietly(f"info symbol {pc - 1:#x}").split(" in section ")[0]
-    offset = place.rpartition(" + ")[2]
-    return pc - 1 - (int(offset) if offset.isdigit() else 0)
+@command("reverse-finish", moves=False)
+def reverse_finish(_: str) -> None:
+    """Go back to just before the selected frame was called.
+    Usage: reverse-finish
+    """
+    leave_copy()
+    frame = gdb.selected_frame()
+    caller = caller_of(frame)
+    if frame.type() != gdb.NORMAL_FRAME or caller is None or not is_in_call(caller):
+        with gdb.with_parameter("exec-direction", "reverse"):
+            gdb.execute("finish")
+    elif return_to_call(caller):
+        gdb.execute("frame")
 
 
-def skip_prologue(function: gdb.Symbol) -> None:
-    """Goes on from a function's entry to where `break` stops, and its arguments can be read."""
-    block, pc = function_block(), gdb.newest_frame().pc()
-    with contextlib.suppress(gdb.error):
-        point = gdb.Breakpoint(
-            function=function.name, source=function.symtab.filename, internal=True
-        )
-        with only(point):
-            point.thread = gdb.selected_thread().global_num
-            addresses = [
-                it.address for it in point.locations if block.start <= it.address < block.end
-            ]
-            if addresses and pc not in addresses:
-                run("continue")
+@command("run", moves=False)
+def run_again(argument: str) -> None:
+    """Go to the start of history, and continue from there.
+    Usage: run
+    """
+    if argument:
+        raise gdb.GdbError("History has its arguments already.")
+    jump("start")
+    gdb.execute("continue")
+
+
+@command("start", moves=False)
+def start_again(argument: str) -> None:
+    """Go to the start of history, and continue from there to `main`.
+    Usage: start
+    """
+    if argument:
+        raise gdb.GdbError("History has its arguments already.")
+    jump("start")
+    gdb.execute("tbreak -qualified main")
+    gdb.execute("continue")
 
 
 @command("checkpoint", moves=False)

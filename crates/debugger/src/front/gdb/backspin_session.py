@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import gdb
 
+NOT_CONNECTED = "gdb has let go of the program. Quit, and start backspin again."
+
 
 class Place(NamedTuple):
     moment: str
@@ -33,7 +35,7 @@ class Session:
 def ask(request: str) -> str:
     connection = gdb.selected_inferior().connection
     if not isinstance(connection, gdb.RemoteTargetConnection):
-        raise gdb.GdbError("backspin is not connected")
+        raise gdb.GdbError(NOT_CONNECTED)
     reply = connection.send_packet("qBackspin:" + request.encode().hex())
     text = bytes.fromhex(reply[1:].decode()).decode()
     if not reply.startswith(b"K"):
@@ -48,7 +50,7 @@ def quietly(command: str) -> str:
 def thread_id() -> int:
     thread = gdb.selected_thread()
     if thread is None:
-        raise gdb.GdbError("backspin is not connected")
+        raise gdb.GdbError(NOT_CONNECTED)
     return thread.ptid[1]
 
 
@@ -73,6 +75,16 @@ def note_move(_: object = None) -> None:
             Session.trail.append(before)
 
 
+@contextlib.contextmanager
+def one_move() -> Iterator[None]:
+    """Keeps the stops of a command that makes several out of the trail."""
+    was_busy, Session.is_busy = Session.is_busy, True
+    try:
+        yield
+    finally:
+        Session.is_busy = was_busy
+
+
 def show_place() -> None:
     if Session.why == "panic":
         frame: gdb.Frame | None = gdb.newest_frame()
@@ -82,6 +94,10 @@ def show_place() -> None:
     what = {"panic": ", where the panic began", "end": "", "interrupted": "", "": ""}
     print(f"Moment {look_around().moment}{what.get(Session.why, ', at ' + Session.why)}.")
     gdb.execute("frame")
+    try:
+        gdb.selected_inferior().read_memory(gdb.newest_frame().pc(), 1)
+    except gdb.MemoryError:
+        print("There is no code here. `reverse-stepi` goes back to the jump.")
 
 
 def is_users(frame: gdb.Frame) -> bool:
@@ -109,6 +125,15 @@ def jump(moment: str, thread: int | None = None) -> None:
         run("stepi")
 
 
+def leave_copy() -> None:
+    """Returns to history, if the user has set a variable or called a function."""
+    if ask("has-copy") == "true":
+        level, is_diverted = gdb.selected_frame().level(), ask("is-diverted") == "true"
+        jump(look_around().moment, thread_id())
+        if not is_diverted:
+            quietly(f"select-frame level {level}")
+
+
 def run(command: str) -> None:
     """Carries out a move, with none of gdb's words about it."""
     with gdb.with_parameter("suppress-cli-notifications", True), gdb.with_parameter(
@@ -121,25 +146,35 @@ def run(command: str) -> None:
 def past_breakpoints() -> Iterator[None]:
     """Disables the user's breakpoints for a while."""
     enabled = [point for point in gdb.breakpoints() if point.enabled and point.visible]
+    numbers = [point.number for point in enabled]
     for point in enabled:
         point.enabled = False
     try:
         yield
     finally:
-        for point in enabled:
+        for point, number in zip(enabled, numbers):
             if point.is_valid():
                 point.enabled = True
+            if not point.is_valid():
+                print(f"Watchpoint {number} is deleted with its frame. `watch -l` would stay.")
+
+
+@contextlib.contextmanager
+def internal(points: list[gdb.Breakpoint]) -> Iterator[None]:
+    """Deletes breakpoints of ours afterwards."""
+    try:
+        yield
+    finally:
+        for point in points:
+            if point.is_valid():
+                point.delete()
 
 
 @contextlib.contextmanager
 def only(point: gdb.Breakpoint) -> Iterator[None]:
-    """Makes an internal breakpoint the only one that stops, and afterwards deletes it."""
-    try:
-        with past_breakpoints():
-            yield
-    finally:
-        if point.is_valid():
-            point.delete()
+    """Makes one of those the only one that stops."""
+    with internal([point]), past_breakpoints():
+        yield
 
 
 def watchpoint(expression: str) -> gdb.Breakpoint:

@@ -17,6 +17,15 @@ from backspin_session import (
 )
 from backspin_stepping import forget_lines
 
+# gdb's own moves, which its reverse ones are made of, and what the server is told of each.
+MOVES = {
+    "next": "over",
+    "step": "lines",
+    "nexti": "instructions",
+    "stepi": "instructions",
+    "finish": "out",
+    "continue": "run",
+}
 # gdb lets these go by in silence, but only if it may also pass them to the program.
 QUIET_SIGNALS = "SIGALRM SIGURG SIGIO SIGPOLL SIGVTALRM SIGPROF SIGCHLD SIGWINCH SIG32 SIG33"
 
@@ -43,8 +52,6 @@ def add_cpp_printers(event: gdb.NewObjFileEvent) -> None:
     objfile = event.new_objfile
     name = os.path.basename(objfile.username or "")
     if name.startswith("libstdc++.so") and not objfile.pretty_printers:
-        folders = ("/usr/share/gcc/python", *glob.glob("/usr/share/gcc-*/python"))
-        sys.path.extend(folder for folder in folders if folder not in sys.path)
         with contextlib.suppress(ImportError):
             __import__("libstdcxx.v6").v6.register_libstdcxx_printers(objfile)
 
@@ -69,16 +76,16 @@ def start(settings: dict[str, Any]) -> None:
         quietly(f"set substitute-path {quoted(old)} {quoted(new)}")
     if settings["has_rust"]:
         set_up_rust(is_connected)
+    # The library's own script looks for them by its path, which is in the sysroot.
+    sys.path.extend(glob.glob("/usr/share/gcc*/python"))
     gdb.events.new_objfile.connect(add_cpp_printers)
     gdb.events.new_objfile.connect(forget_lines)
     gdb.set_parameter("sysroot", settings["sysroot"])
 
-    steps = {"next": "over", "step": "lines"}
-    steps.update(dict.fromkeys(("stepi", "nexti", "finish", "continue"), "other"))
-    for name, how in steps.items():
-        gdb.execute(
-            f"define hook-{name}\npython __import__('backspin_stepping').begin_move({how!r})\nend"
-        )
+    for name, how in MOVES.items():
+        for prefix, function in (("", "begin_move"), ("reverse-", "begin_reverse")):
+            call = f"__import__('backspin_stepping').{function}({how!r})"
+            gdb.execute(f"define hook-{prefix}{name}\npython {call}\nend")
     if not settings["is_live"]:
         # Nothing is lost by leaving.
         gdb.execute("define hook-quit\nset confirm off\nend")

@@ -5,10 +5,13 @@ from __future__ import annotations
 import contextlib
 
 import gdb
+from backspin_frames import return_to_selected
 from backspin_session import (
     Session,
     ask,
     function_block,
+    leave_copy,
+    one_move,
     quietly,
     thread_id,
 )
@@ -45,10 +48,26 @@ def is_signal_catchpoint(point: gdb.Breakpoint) -> bool:
     return "SIG" in listing or " signal" in listing
 
 
+def is_reverse() -> bool:
+    return gdb.parameter("exec-direction") == "reverse"
+
+
+def begin_reverse(how: str) -> None:
+    """gdb plans a move from the newest frame that it sees, which must be one of history."""
+    with contextlib.suppress(gdb.GdbError, gdb.error), one_move():
+        if how != "run":
+            leave_copy()
+        # Our `reverse-finish` sees to this itself, unlike gdb's `finish` in reverse.
+        if how in ("lines", "over") or (how == "out" and is_reverse()):
+            return_to_selected()
+
+
 def begin_move(how: str) -> None:
     """gdb's packets for a move backwards name neither its thread, nor its line, nor its signals."""
+    if is_reverse():
+        begin_reverse(how)
     with contextlib.suppress(gdb.GdbError, gdb.error):
-        if how != "other":
+        if how in ("lines", "over"):
             with contextlib.suppress(RuntimeError):
                 send_lines()
         catches_signals = any(is_signal_catchpoint(point) for point in gdb.breakpoints())
