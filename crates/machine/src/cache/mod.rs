@@ -10,6 +10,7 @@ mod changes;
 mod checked;
 mod index;
 mod probes;
+mod returns;
 
 pub use checked::MAX_SOURCE;
 
@@ -35,9 +36,6 @@ const LITERALS: Range<u64> = STUBS.end..CACHE.end;
 const MISS: u64 = CODE.end;
 const LEAVE: u64 = MISS + STUB_SIZE as u64;
 const RETURN_STUBS: u64 = MISS + 128;
-
-/// So much code has few enough returns for the CPU to predict each as a jump.
-const SMALL: u64 = 1 << 20;
 
 /// How many addresses at which threads resumed are remembered.
 const RECENT: usize = 512;
@@ -96,10 +94,7 @@ pub struct Cache {
     pub wide_vectors: bool,
     limits: Limits,
     probes: Probes,
-    /// Whether calls and returns are real ones now.
-    paired: bool,
-    /// Whether it has held much code.
-    was_large: bool,
+    returns: returns::Returns,
     code: u64,
     literals: u64,
     exits: Vec<Exit>,
@@ -130,8 +125,7 @@ impl Cache {
             wide_vectors: false,
             limits,
             probes: Probes::default(),
-            paired: limits.paired,
-            was_large: false,
+            returns: returns::Returns::new(limits.paired),
             code: CODE.start,
             literals: LITERALS.start,
             exits: Vec::new(),
@@ -166,14 +160,8 @@ impl Cache {
     }
 
     /// Suits the cache to a program that runs for long, and moves it to huge pages.
-    ///
-    /// Real returns take more instructions than jumps through the table, and win only where the CPU
-    /// can't keep track of all those jumps.
     pub fn consolidate(&mut self) {
-        let size = self.code - CODE.start;
-        self.was_large |= size > if self.paired { SMALL } else { 2 * SMALL };
-        if self.paired != self.was_large {
-            self.paired = self.was_large;
+        if self.returns.review(self.code - CODE.start) {
             return self.clear();
         }
         if self.limits.debugged {
@@ -312,7 +300,7 @@ impl Cache {
             bytes,
             entry,
             mode,
-            paired: self.paired,
+            paired: self.returns.paired,
             keeps_flags: self.limits.debugged,
             probes: Some(&self.probes).filter(|it| it.watches() || !it.instructions.is_empty()),
             translated,
