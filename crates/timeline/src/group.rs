@@ -82,10 +82,9 @@ impl<'a> Group<'a> {
         self.leaving.push(child);
     }
 
-    /// Reaps the engines that have left.
-    pub fn reap(&mut self) {
-        self.leaving.clear();
-        while let Ok(Some(_)) = waitpgid(self.watchdog, WaitOptions::NOHANG) {}
+    /// For engines that nobody waits for singly. It must not be used once the group is dropped.
+    pub fn reaper(&self) -> Reaper {
+        Reaper(self.watchdog)
     }
 
     /// Waits for engines to leave by themselves, which lets a profiler write its results.
@@ -98,6 +97,17 @@ impl<'a> Group<'a> {
     /// Kills every engine. The group's id stays ours until the watchdog is reaped.
     pub fn kill(&self) {
         let _ = kill_process_group(self.watchdog, Signal::KILL);
+    }
+}
+
+/// Reaps the engines of a group.
+#[derive(Clone, Copy)]
+pub struct Reaper(Pid);
+
+impl Reaper {
+    /// Reaps those that have left.
+    pub fn reap(self) {
+        while let Ok(Some(_)) = waitpgid(self.0, WaitOptions::NOHANG) {}
     }
 }
 

@@ -40,7 +40,17 @@ fn replay_edited(mut edit: impl FnMut(Entry) -> Entry) -> Outcome {
     drop(copy);
 
     let verified = sandbox.backspin(&["verify", "copy"]);
+    expect_same_verdict_in_gdb(&sandbox, verified.status != 0);
     sandbox.backspin(&["replay", "copy"]).expect_status(verified.status)
+}
+
+/// History ends where it diverges, and what came before can still be debugged.
+fn expect_same_verdict_in_gdb(sandbox: &Sandbox, diverges: bool) {
+    std::fs::write(sandbox.path("script"), "continue\nreverse-continue\nwhen").unwrap();
+    let debugged = sandbox.backspin(&["debug", "copy", "--batch", "-x", &sandbox.path("script")]);
+    let debugged = debugged.expect_status(0);
+    assert_eq!(debugged.err().contains("replay diverged"), diverges, "{debugged}");
+    assert!(debugged.out().contains("\n1:0\n"), "{debugged}");
 }
 
 /// Changes the event of the second write.

@@ -206,6 +206,21 @@ fn the_last_of_millions_of_writes_is_found_behind_millions_to_its_neighbours() {
 }
 
 #[test]
+fn a_long_move_reaps_the_snapshots_that_it_drops() {
+    let sandbox = Sandbox::new();
+    compile(&sandbox, "phases.c", "phases", &[]);
+    sandbox.record(&["./phases", "400000000"]).expect_status(134);
+    let script = "continue
+                  python import os; server = os.getppid()
+                  python print('children:', len(open(f'/proc/{server}/task/{server}/children').read().split()))";
+    let shown =
+        Gdb::SYSTEM.run(&sandbox, &["debug", "--at", "start", "--memory", "1M"], script).0.out();
+    let children: u32 =
+        shown.split("children: ").nth(1).unwrap().lines().next().unwrap().parse().unwrap();
+    assert!(children < 12, "{shown}");
+}
+
+#[test]
 fn threads_have_names_storage_and_steps_of_their_own() {
     let sandbox = threads();
     let script = "watch shared\nreverse-continue\ndelete\ninfo threads\nprint own\nprint doubled\nprint errno

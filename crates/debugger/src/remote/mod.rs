@@ -211,7 +211,7 @@ impl Server<'_, '_> {
                 self.target.release();
                 self.leave()
             }
-            b'k' => self.leave().map(|_| b"X09".into()),
+            b'k' => self.kill().map(|_| b"X09".into()),
             b'q' | b'Q' | b'v' => self.answer_named(text(packet)?),
             _ => Ok(Vec::new()),
         }
@@ -253,7 +253,7 @@ impl Server<'_, '_> {
             "qBackspin" => self.private_command(text(&unhex(rest)?)?),
             "vCont?" => Ok(b"vCont;c;C;s;S;r".into()),
             "vCont" => self.resume(rest),
-            "vKill" => self.leave(),
+            "vKill" => self.kill(),
             "vFile" => self.files.answer(rest, self.target),
             _ => self.answer_lldb(name, rest),
         }
@@ -272,6 +272,11 @@ impl Server<'_, '_> {
              ReverseStep+;ReverseContinue+;ConditionalBreakpoints+;QPassSignals+;QCatchSyscalls+;\
              vContSupported+{objects}"
         )
+    }
+
+    fn kill(&mut self) -> Reply {
+        self.target.kill();
+        self.leave()
     }
 
     fn leave(&mut self) -> Reply {

@@ -126,12 +126,16 @@ impl Target<'_> {
 
     /// The user is about to have the terminal, so no thread may be reading from that.
     pub fn rest(&mut self) -> Result<(), Error> {
-        if self.live.as_ref().is_some_and(|live| live.is_going)
-            || self.is_live() && self.threads()?.len() > 1
+        if let Some(live) = &mut self.live
+            && (live.is_going || self.history.here().threads()?.len() > 1)
         {
-            self.live.iter_mut().for_each(|live| live.led.set_frozen(true));
+            live.led.set_frozen(true);
         }
         Ok(())
+    }
+
+    pub fn kill(&self) {
+        self.live.iter().for_each(|live| live.led.kill());
     }
 
     /// Lets a live program run on alone.

@@ -3,6 +3,7 @@
 use super::{Console, Lines, Stop, Target};
 use crate::Error;
 use protocol::steer::{Cause, Hooks, Position, Seen, State};
+use recording::process::Exit;
 use std::ops::Range;
 use std::rc::Rc;
 use timeline::Outcome;
@@ -150,7 +151,6 @@ impl Target<'_> {
     /// What became of the process at the end of its history.
     fn ending(&self) -> String {
         use recording::folder::Outcome;
-        use recording::process::Exit;
         let ended = self.recording().logs.get(&self.log()).and_then(|log| log.ended.as_ref());
         match ended.map(|ended| &ended.outcome) {
             Some(Outcome::Exit(Exit::Status(status))) => {

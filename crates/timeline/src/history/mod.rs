@@ -234,7 +234,6 @@ impl<'a> History<'a> {
         &mut self,
         moving: impl FnOnce(&mut Self) -> Result<Outcome, Error>,
     ) -> Result<Outcome, Error> {
-        self.group.reap();
         moving(self).or_else(|error| {
             let Instant { position, work } = self.here.at();
             self.here = self.snapshots.at_or_before(position).fork()?;
@@ -296,7 +295,8 @@ impl Journey<'_> {
                 let near = hooks.filter(|_| left <= NEAR);
                 replayer.set_hooks(near.unwrap_or(&Rc::default()))?;
                 let work = destination - distance;
-                if self.travel(replayer, Position::END, work, destination)? != Outcome::Arrived {
+                if self.travel(replayer, Position::END, work, destination)? == Outcome::Interrupted
+                {
                     return Ok(false);
                 }
                 if let Some(hooks) = hooks.filter(|_| distance <= NEAR) {

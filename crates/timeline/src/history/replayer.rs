@@ -3,7 +3,7 @@
 use super::Observer;
 use super::supply::Supply;
 use crate::Error;
-use crate::group::Group;
+use crate::group::{Group, Reaper};
 use protocol::channel;
 use protocol::replay::{Reply, Report};
 use protocol::steer::{
@@ -21,6 +21,7 @@ use std::time::{self, Duration};
 /// An engine that stands somewhere in a log.
 pub struct Replayer {
     channel: OwnedFd,
+    reaper: Reaper,
     /// Its log, last, after those of the children that it is yet to become.
     line: Vec<LogId>,
     hooks: Rc<Hooks>,
@@ -48,10 +49,20 @@ pub(super) struct Lineage {
 impl Replayer {
     pub(super) fn start(group: &mut Group, line: Vec<LogId>) -> Result<Self, Error> {
         let (channel, theirs) = channel::pair().map_err(Error::system("connect to an engine"))?;
-        let child = group.start(ARGUMENT, Stdio::null(), theirs)?;
-        group.reap_later(child);
+        // The reaper takes it, as it does the forks.
+        drop(group.start(ARGUMENT, Stdio::null(), theirs)?);
+        let reaper = group.reaper();
         let (hooks, at, lineage) = Default::default();
-        Ok(Self { channel, line, hooks, at, threads: [0; 2], began: time::Instant::now(), lineage })
+        Ok(Self {
+            channel,
+            reaper,
+            line,
+            hooks,
+            at,
+            threads: [0; 2],
+            began: time::Instant::now(),
+            lineage,
+        })
     }
 
     /// The log that it follows.
@@ -154,6 +165,8 @@ impl Replayer {
     }
 
     pub(super) fn fork(&mut self) -> Result<Self, Error> {
+        // A long move makes and drops thousands.
+        self.reaper.reap();
         let (channel, theirs) = channel::pair().map_err(Error::system("connect to an engine"))?;
         if !self.order(&Command::Fork, &[theirs.as_fd()])? {
             return Err(Error::Engine(self.log(), "its engine can't fork".into()));

@@ -70,7 +70,6 @@ impl History<'_> {
         Range { start: floor, end: horizon }: Range<Position>,
         observer: &mut dyn Observer,
     ) -> Result<(Outcome, Instant), Error> {
-        self.group.reap();
         let origin = self.here.at();
         let purpose = Purpose::Last(horizon);
         if !self.close_in(origin, hooks, observer)? {

@@ -107,7 +107,8 @@ impl Snapshots {
         }
         let began = Instant::now();
         let mut copy = replayer.fork()?;
-        self.forking = began.elapsed();
+        // One fork that was held up says little of the next.
+        self.forking = began.elapsed().min(2 * self.forking + INTERVAL / THRIFT / 2);
         let Lineage { snapshot: mut parent, dirtied: [mut pages, _], resident, .. } = copy.lineage;
         while let Some(&(grandparent, more)) = self.gone.get(&parent) {
             (parent, pages) = (grandparent, pages + more);

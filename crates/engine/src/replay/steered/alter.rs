@@ -1,7 +1,7 @@
 //! A throwaway copy, in which a debugger sets variables and calls functions.
 
 use super::Steered;
-use super::run::{Deadline, SLICE};
+use super::trip::{Deadline, SLICE};
 use crate::replay::memory;
 use core::num::NonZeroU32;
 use core::ops::Range;

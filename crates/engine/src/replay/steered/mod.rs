@@ -4,10 +4,12 @@
 
 mod alter;
 mod contents;
+mod events;
 mod feed;
 mod hooks;
 mod run;
 mod trail;
+mod trip;
 
 use super::{Halt, Replay};
 use crate::process;

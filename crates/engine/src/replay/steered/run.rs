@@ -4,81 +4,16 @@
 //! something may happen, and from there one instruction at a time. So does an instruction at which
 //! a probe has stopped it.
 
+use super::Steered;
 use super::trail::{Footprint, TRAIL_TICKS};
-use super::{Facts, Steered};
+use super::trip::{Deadline, SLICE, Trip};
 use crate::process;
 use crate::replay::{Halt, Then, arrive};
-use alloc::format;
-use alloc::string::String;
 use core::num::NonZeroU32;
-use linux::signal::bit;
 use machine::Register::Rip;
-use machine::host::signals::FAULTS;
 use machine::{Budget, Stop};
 use protocol::steer::{Cause, EVENT_WORK, End, Hit, Instant, Position, Purpose, Ran, Seen};
-use recording::event::{Effect, Entry, Event, Kind};
-
-/// Nanoseconds after which a run ends, so that the timeline can take a snapshot or be interrupted.
-const PATIENCE: u64 = 5_000_000;
-/// The ticks between looks at the time: a few milliseconds even if each meets a probe.
-pub const SLICE: u32 = 50_000;
-
-/// A run in progress.
-struct Trip {
-    goal: Position,
-    work: u64,
-    purpose: Purpose,
-    /// What has been reported where the thread stands.
-    seen: Seen,
-    hit: Option<Hit>,
-    deadline: Deadline,
-}
-
-/// Tells when a run has taken long enough.
-pub struct Deadline {
-    time: u64,
-    /// The work done since the time was looked at.
-    work: u64,
-}
-
-impl Deadline {
-    pub fn new() -> Self {
-        Self { time: process::now() + PATIENCE, work: 0 }
-    }
-
-    #[inline]
-    pub fn is_past(&mut self, work: u64) -> bool {
-        self.work += work + EVENT_WORK;
-        self.work >= 4096 && core::mem::take(&mut self.work) > 0 && process::now() >= self.time
-    }
-}
-
-impl Trip {
-    /// Notes a hit, and says whether it ends the run. At one instant, later causes come first.
-    #[inline]
-    fn note(&mut self, at: Instant, thread: u32, cause: Cause) -> bool {
-        let hit = Some(Hit { at, thread, cause });
-        let horizon = match self.purpose {
-            Purpose::First(_) => {
-                self.hit = hit;
-                return true;
-            }
-            Purpose::Last(horizon) => horizon,
-            Purpose::Seek => return false,
-        };
-        let says_less = cause == Cause::Step && self.hit.is_some_and(|known| known.at == at);
-        if at.position < horizon && !says_less {
-            self.hit = hit;
-        }
-        false
-    }
-
-    /// The same for what a step did.
-    fn note_step(&mut self, [before, after]: [Instant; 2], thread: u32, cause: Cause) -> bool {
-        let is_first = matches!(self.purpose, Purpose::First(_));
-        self.note(if is_first { after } else { before }, thread, cause)
-    }
-}
+use recording::event::{Event, Kind};
 
 /// How a stretch ended.
 enum Ending {
@@ -263,133 +198,9 @@ impl Steered<'_> {
         let cause = watch.filter(|_| is_heeded).or(is_stepping.then_some(Cause::Step));
         let after = self.instant();
         self.trail.extend(footprint.filter(|_| after != before));
-        // What went wrong is found when it is tried again.
         let is_hit = after != before
             && cause.is_some_and(|cause| trip.note_step([before, after], thread, cause));
         (!is_hit).then_some(stop)
-    }
-
-    /// Lets `event` happen, at which its thread has arrived. Returns why the run ends, if it does.
-    fn cross(
-        &mut self,
-        event: &Event,
-        stop: Option<Stop>,
-        trip: &mut Trip,
-    ) -> Result<Option<End>, Halt> {
-        let (before, thread) = (self.instant(), event.thread);
-        if self.replay.events > 0 && trip.goal.event <= before.position.event {
-            return Ok(Some(End::Goal));
-        }
-        let is_heeded = self.lookout.heeds(thread);
-        if is_heeded && self.note_arrival(event, before, trip) {
-            return Ok(Some(End::Hit));
-        }
-
-        let ticks = self.replay.machine.ticks() - self.base;
-        self.replay.count_event();
-        if event.kind == Kind::Start {
-            self.replay.threads.start(thread);
-            self.threads.insert(
-                thread,
-                Facts { start: self.replay.event(), name: None, is_calling: false },
-            );
-        } else {
-            let arrived = stop.map_or(Ok(0), |stop| arrive::at_trap(event, stop));
-            arrive::conclude(self.replay.threads.running(), event, ticks, arrived)
-                .map_err(Halt::Diverged)?;
-        }
-        if let Some(facts) = self.threads.get_mut(&thread) {
-            facts.is_calling = match event.kind {
-                Kind::Switch(_) => facts.is_calling,
-                kind => matches!(kind, Kind::Enter(_)),
-            };
-        }
-        self.trail.extend(None);
-        (self.next, self.inside, self.last_thread) = (None, None, thread);
-        (self.base, trip.seen) = (self.replay.machine.ticks(), Seen::Nothing);
-        if self.apply_effects()? == Then::NewLog {
-            return Ok(Some(End::Child));
-        }
-
-        let (after, watch) = (self.instant(), self.lookout.change());
-        let (is_step, returned) = match event.kind {
-            Kind::Call(call, _) | Kind::Return(call, _) => (true, Some(call.number)),
-            Kind::Instruction(_) | Kind::Signal(..) => (true, None),
-            Kind::Start | Kind::Enter(_) | Kind::Switch(_) | Kind::Shared(_) => (false, None),
-        };
-        let is_stepping = is_step && self.lookout.hooks.steps == Some(thread);
-        let step = watch.filter(|_| is_heeded).or(is_stepping.then_some(Cause::Step));
-        let returned = returned.filter(|&call| is_heeded && self.lookout.catches(call));
-        let mut is_hit = step.is_some_and(|cause| trip.note_step([before, after], thread, cause));
-        if let Some(call) = returned.filter(|_| !is_hit || watch.is_none()) {
-            is_hit = trip.note(after, thread, Cause::Return(call));
-        }
-        Ok(is_hit.then_some(End::Hit))
-    }
-
-    /// Notes the hits of a thread that is at `event`, and says whether one ends the run.
-    fn note_arrival(&mut self, event: &Event, at: Instant, trip: &mut Trip) -> bool {
-        let thread = event.thread;
-        let cause = match event.kind {
-            Kind::Call(call, _) | Kind::Enter(call) => {
-                let is_new = self.threads.get(&thread).is_some_and(|facts| !facts.is_calling);
-                (is_new && self.lookout.catches(call.number)).then_some(Cause::Entry(call.number))
-            }
-            Kind::Signal(_, signal) => {
-                // An instruction that faults is never stepped, yet its breakpoint comes first.
-                let mask = bit(signal.number.into());
-                if mask & FAULTS != 0
-                    && signal.code > 0
-                    && trip.seen == Seen::Nothing
-                    && self.inside.is_none()
-                    && self.lookout.breaks(thread, self.replay.threads.running())
-                    && trip.note(at, thread, Cause::Breakpoint)
-                {
-                    return true;
-                }
-                (self.lookout.hooks.signals & mask != 0).then(|| Cause::of(&signal))
-            }
-            _ => None,
-        };
-        cause.is_some_and(|cause| trip.seen < Seen::Arrival && trip.note(at, thread, cause))
-    }
-
-    /// Applies the effects that come next, and readies the thread of the event after them.
-    fn apply_effects(&mut self) -> Result<Then, Halt> {
-        while self.next.is_none() {
-            match self.feed.input.next()? {
-                Some(Entry::Event(event)) => self.next = Some(event),
-                Some(Entry::Effect(effect)) => {
-                    self.lookout.expect(&effect);
-                    self.contents.notice(&effect);
-                    match (effect, self.threads.get_mut(&self.last_thread)) {
-                        (Effect::Name(name), Some(facts)) => {
-                            let name = &name[..name.len().min(16)];
-                            facts.name = Some(String::from_utf8_lossy(name).into());
-                        }
-                        (Effect::Retire(thread), _) => drop(self.threads.remove(&thread)),
-                        _ => {}
-                    }
-                    if self.replay.apply(effect)? == Then::NewLog {
-                        self.feed.restart();
-                        self.threads.clear();
-                        return Ok(Then::NewLog);
-                    }
-                }
-                None => {
-                    if !self.feed.refill()? {
-                        break;
-                    }
-                }
-            }
-        }
-        if let Some(Event { thread, .. }) = self.next.filter(|next| next.kind != Kind::Start) {
-            self.replay.threads.switch(thread).ok_or_else(|| {
-                Halt::Failed(format!("the log names thread {thread}, which doesn't exist"))
-            })?;
-        }
-        self.first_rip = self.replay.threads.running()[Rip];
-        Ok(Then::Continue)
     }
 }
 
