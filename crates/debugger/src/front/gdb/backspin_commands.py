@@ -167,14 +167,18 @@ def reverse_finish(_: str) -> None:
         gdb.execute("frame")
 
 
+def begin_again(arguments: str) -> None:
+    if arguments:
+        raise gdb.GdbError("History has its arguments already.")
+    jump("start")
+
+
 @command("run", moves=False)
 def run_again(argument: str) -> None:
     """Go to the start of history, and continue from there.
     Usage: run
     """
-    if argument:
-        raise gdb.GdbError("History has its arguments already.")
-    jump("start")
+    begin_again(argument)
     gdb.execute("continue")
 
 
@@ -183,9 +187,7 @@ def start_again(argument: str) -> None:
     """Go to the start of history, and continue from there to `main`.
     Usage: start
     """
-    if argument:
-        raise gdb.GdbError("History has its arguments already.")
-    jump("start")
+    begin_again(argument)
     gdb.execute("tbreak -qualified main")
     gdb.execute("continue")
 
