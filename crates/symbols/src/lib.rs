@@ -1,8 +1,17 @@
 //! What ELF files say of themselves. This crate knows nothing of execution.
 
+mod cfi;
+mod describe;
+mod functions;
+mod layout;
+mod names;
+mod stack;
+
+pub use stack::{Frame, Module, stack};
+
 use object::elf::{FileHeader64, PT_DYNAMIC, PT_INTERP};
 use object::read::elf::{ElfFile, ProgramHeader};
-use object::{LittleEndian, Object, ObjectSymbol, ReadCache, SymbolKind};
+use object::{LittleEndian, Object, ReadCache};
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -10,6 +19,8 @@ use std::path::{Path, PathBuf};
 /// How many folders deep, and how many files, [`find_by_build_id`] looks at.
 const MAX_DEPTH: usize = 32;
 const MAX_FILES: usize = 1_000_000;
+
+type Parsed<'a> = ElfFile<'a, FileHeader64<LittleEndian>, &'a ReadCache<File>>;
 
 /// A file that may be an ELF file. If it is not, it has none of the things that are asked for.
 pub struct Elf(ReadCache<File>);
@@ -20,7 +31,7 @@ impl Elf {
         Self(ReadCache::new(file))
     }
 
-    fn parse(&self) -> Option<ElfFile<'_, FileHeader64<LittleEndian>, &ReadCache<File>>> {
+    fn parse(&self) -> Option<Parsed<'_>> {
         ElfFile::parse(&self.0).ok()
     }
 
@@ -52,15 +63,26 @@ impl Elf {
     /// point.
     pub fn functions(&self, name: &str) -> Vec<u64> {
         let Some(elf) = self.parse() else { return Vec::new() };
-        let last = name.rsplit("::").next().unwrap_or(name);
         let is_named = |symbol: &str| {
-            let full = || format!("::{:#}", rustc_demangle::demangle(symbol));
-            symbol.contains(last) && full().ends_with(&format!("::{name}"))
+            let full = || format!("{:#}", rustc_demangle::demangle(symbol));
+            symbol.contains(names::last_part(name)) && names::ends_with_path(&full(), name)
         };
-        let functions =
-            elf.symbols().filter(|it| it.kind() == SymbolKind::Text && it.is_definition());
-        let named = functions.filter(|symbol| symbol.name().is_ok_and(is_named));
-        named.map(|symbol| symbol.address().wrapping_sub(elf.entry())).collect()
+        let named = functions::in_symtab(&elf).filter(|it| is_named(it.symbol));
+        named.map(|it| it.address.wrapping_sub(elf.entry())).collect()
+    }
+
+    /// The file offsets of the entry points of the functions called `name`, sorted.
+    ///
+    /// A C name must be exact. A Rust or C++ name is the end of a path, such as `Server::handle`,
+    /// with no hash or parameters. A compiler's clones of the function count. Pieces split off it
+    /// do not, nor does an IFUNC, whose symbol is at its resolver.
+    pub fn function_offsets(&self, name: &str) -> Vec<u64> {
+        let Some(elf) = self.parse() else { return Vec::new() };
+        let named = functions::all(&elf).filter(|it| names::is_entry_of(it.symbol, name));
+        let mut offsets: Vec<_> = named.filter_map(|it| layout::offset(&elf, it.address)).collect();
+        offsets.sort_unstable();
+        offsets.dedup();
+        offsets
     }
 }
 

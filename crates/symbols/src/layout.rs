@@ -1,0 +1,51 @@
+//! Where things are in a file: its segments, which tie offsets to the addresses that it is linked
+//! for, and its sections.
+
+use crate::Parsed;
+use miniz_oxide::inflate::decompress_to_vec_zlib_with_limit;
+use object::{CompressionFormat, Object, ObjectSection, ObjectSegment};
+use std::borrow::Cow;
+
+/// The most that a compressed section may grow to.
+const MAX_INFLATED: usize = 1 << 30;
+
+/// Where `value` goes when the `size` values at `from` are moved to `to`.
+fn moved(value: u64, from: u64, to: u64, size: u64) -> Option<u64> {
+    to.checked_add(value.checked_sub(from).filter(|&distance| distance < size)?)
+}
+
+/// The offset of the byte that is linked for `address`.
+pub(crate) fn offset(elf: &Parsed, address: u64) -> Option<u64> {
+    elf.segments().find_map(|segment| {
+        let (start, size) = segment.file_range();
+        moved(address, segment.address(), start, size)
+    })
+}
+
+/// The address that the byte at `offset` is linked for, if that byte is executable.
+pub(crate) fn code_address(elf: &Parsed, offset: u64) -> Option<u64> {
+    elf.segments().filter(|it| it.permissions().executable()).find_map(|segment| {
+        let (start, size) = segment.file_range();
+        moved(offset, start, segment.address(), size)
+    })
+}
+
+/// The bytes from `address` to the end of their segment.
+pub(crate) fn rest_of_segment<'a>(elf: &Parsed<'a>, address: u64) -> Option<&'a [u8]> {
+    elf.segments().find_map(|segment| {
+        let distance = moved(address, segment.address(), 0, segment.file_range().1)?;
+        segment.data().ok()?.get(usize::try_from(distance).ok()?..)
+    })
+}
+
+/// The contents of a section, unless it is compressed with something other than zlib.
+pub(crate) fn section<'a>(elf: &Parsed<'a>, name: &str) -> Option<Cow<'a, [u8]>> {
+    let stored = elf.section_by_name(name)?.compressed_data().ok()?;
+    match stored.format {
+        CompressionFormat::None => Some(stored.data.into()),
+        CompressionFormat::Zlib => {
+            decompress_to_vec_zlib_with_limit(stored.data, MAX_INFLATED).ok().map(Cow::Owned)
+        }
+        _ => None,
+    }
+}

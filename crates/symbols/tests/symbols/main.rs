@@ -1,0 +1,5 @@
+//! Asks about real programs, built from `tests/programs`.
+
+mod offsets;
+mod program;
+mod stack;
