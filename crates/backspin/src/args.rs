@@ -5,8 +5,10 @@ use crate::size::Size;
 use crate::streams;
 use clap::{Parser, Subcommand};
 use debugger::Spot;
+use regex::bytes::Regex;
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 const AFTER_HELP: &str = "\
 Environment:
@@ -14,9 +16,9 @@ Environment:
   BACKSPIN_ENGINE_WRAPPER  Words to put before a replaying engine's command
 
 Exit status:
-  record and replay give the program's own, or 128+N for signal N; debug and live give the
-  debugger's. Ours are 125 for a failure of backspin, 126 and 127 as in a shell, and 2 for wrong
-  usage.";
+  record, replay and guard give the program's own, or 128+N for signal N; debug and live give
+  the debugger's. Ours are 125 for a failure of backspin, 126 and 127 as in a shell, and 2 for
+  wrong usage.";
 
 /// Records a program's run, and replays it exactly
 #[derive(Parser)]
@@ -33,6 +35,14 @@ pub enum Command {
         /// The folder to make for the recording [default: a new one in $BACKSPIN_HOME]
         #[arg(short, long, value_name = "REC")]
         output: Option<PathBuf>,
+        /// Keep only what follows the first entry of this function
+        #[arg(long, value_name = "FN")]
+        from: Option<String>,
+        /// Keep only what comes before the next return of this function
+        #[arg(long, value_name = "FN")]
+        to: Option<String>,
+        #[command(flatten)]
+        checkpoints: Checkpoints,
         /// The command and its arguments
         #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
         command: Vec<OsString>,
@@ -48,7 +58,7 @@ pub enum Command {
         #[arg(long)]
         mark: bool,
     },
-    /// Check every stored byte, and replay every process silently
+    /// Check every stored byte, replay every process silently, and compare each checkpoint
     Verify {
         #[command(flatten)]
         source: Source,
@@ -77,6 +87,23 @@ pub enum Command {
         /// The command and its arguments
         #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
         command: Vec<OsString>,
+    },
+    /// Record a server without end, and keep its recent past whenever it fails
+    Guard(Guard),
+    /// Save a guarded program's window now, while it goes on
+    Save {
+        #[command(flatten)]
+        dir: GuardFolder,
+        /// The folder to make for the recording
+        #[arg(short, long, value_name = "REC")]
+        output: PathBuf,
+    },
+    /// Show a guard's window, disk, pauses and incidents
+    Status {
+        #[command(flatten)]
+        dir: GuardFolder,
+        #[command(flatten)]
+        format: Format,
     },
     /// List recordings, oldest first
     Ls {
@@ -111,6 +138,72 @@ pub enum Command {
         #[command(flatten)]
         format: Format,
     },
+}
+
+#[derive(clap::Args)]
+pub struct Guard {
+    #[command(flatten)]
+    pub dir: GuardFolder,
+    /// The least past to keep
+    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = time)]
+    pub window: Duration,
+    /// The most disk to use, incidents included
+    #[arg(long, value_name = "SIZE", default_value = "1G")]
+    pub budget: Size,
+    /// A shell command that fails when the program is unwell; three in a row make an incident
+    #[arg(long, value_name = "CMD")]
+    pub check: Option<OsString>,
+    /// How often to run the check, and how long it may take
+    #[arg(long, value_name = "TIME", default_value = "5s", value_parser = time)]
+    pub check_every: Duration,
+    /// How often the program must ping with sd_notify [default: systemd's WatchdogSec]
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    pub watchdog: Option<Duration>,
+    /// Make an incident of a line of output that matches this
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    pub on_output: Option<Regex>,
+    /// A shell command to run with each incident's path
+    #[arg(long, value_name = "CMD")]
+    pub on_incident: Option<OsString>,
+    /// Start the program again when it fails or hangs
+    #[arg(long)]
+    pub restart: bool,
+    /// Reset connections that send a request which has crashed the program
+    #[arg(long)]
+    pub quarantine: bool,
+    #[command(flatten)]
+    pub checkpoints: Checkpoints,
+    /// The command and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    pub command: Vec<OsString>,
+}
+
+#[derive(clap::Args)]
+pub struct GuardFolder {
+    /// The guard's folder, which holds its window and its incidents
+    #[arg(long)]
+    pub dir: PathBuf,
+}
+
+#[derive(clap::Args)]
+pub struct Checkpoints {
+    /// Take a checkpoint this often, whatever it costs [default: when it is worth it]
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    pub checkpoint_every: Option<Duration>,
+}
+
+/// A bare number is seconds.
+fn time(text: &str) -> Result<Duration, &'static str> {
+    const LONGEST: Duration = Duration::from_secs(100 * 365 * 86_400);
+    let seconds = || Duration::try_from_secs_f64(text.trim().parse().ok()?).ok();
+    let time = humantime::parse_duration(text)
+        .ok()
+        .or_else(seconds)
+        .ok_or("a time looks like 90s, 2min or 1h30m")?;
+    (Duration::from_millis(1)..=LONGEST)
+        .contains(&time)
+        .then_some(time)
+        .ok_or("it must be from 1ms to 100 years")
 }
 
 #[derive(clap::Args)]

@@ -92,6 +92,26 @@ impl From<folder::Error> for Error {
     }
 }
 
+impl From<guard::Error> for Error {
+    fn from(error: guard::Error) -> Self {
+        let hint = match error {
+            guard::Error::Start(error) => return error.into(),
+            guard::Error::Recording(error) => return error.into(),
+            guard::Error::InUse(_) => {
+                "stop that one and its program, or give each guard a --dir of its own"
+            }
+            guard::Error::NotAGuard(_) => "give the --dir that `backspin guard` was given",
+            guard::Error::NoWindow(_) => "`backspin status` shows why, and lists the incidents",
+            guard::Error::TooSmall(_) => "give --budget at least that; a large heap needs more",
+            guard::Error::Ledger(..) => {
+                "it only counts failures; without it, the guard starts counting again"
+            }
+            guard::Error::System(..) => "check that the folder exists and is yours",
+        };
+        Self::new(Kind::Failed, error).hint(hint)
+    }
+}
+
 impl From<supervisor::Error> for Error {
     fn from(error: supervisor::Error) -> Self {
         match error {

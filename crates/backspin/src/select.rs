@@ -3,7 +3,7 @@
 use crate::error::{Error, Kind};
 use crate::show;
 use recording::folder::{Home, Process, Recording, Text};
-use recording::process::Origin;
+use recording::process::{LogId, Origin};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -70,13 +70,21 @@ pub fn process(recording: &Recording, processes: &[Process], name: &OsStr) -> Re
     Err(error.hint("give -p a process id; `backspin info` lists them all"))
 }
 
-/// Fails for a process that has no log at all.
-pub fn recorded(process: &Process) -> Result<&Process, Error> {
-    if process.logs.is_empty() {
-        let cause = format!("process {} is {}", process.pid, show::fate(&process.fate));
-        return Err(Error::new(Kind::Failed, cause).hint("`backspin info` lists the others"));
-    }
-    Ok(process)
+/// The index of the process to use if none is named and none failed: the first that has a history.
+pub fn first(recording: &Recording, processes: &[Process]) -> usize {
+    processes.iter().position(|process| logs(recording, process).is_ok()).unwrap_or(0)
+}
+
+/// The logs of a process of which the recording has anything. It fails if there are none.
+pub fn logs(recording: &Recording, process: &Process) -> Result<Vec<LogId>, Error> {
+    let mut logs = process.logs.clone();
+    logs.retain(|&log| !recording.stretches(log).is_empty());
+    let cause = match (process.logs.len(), logs.len()) {
+        (0, _) => format!("process {} is {}", process.pid, show::fate(&process.fate)),
+        (_, 0) => format!("the recording has kept nothing of process {}", process.pid),
+        _ => return Ok(logs),
+    };
+    Err(Error::new(Kind::Failed, cause).hint("`backspin info` lists the others"))
 }
 
 fn unique_name(process: &Process) -> String {

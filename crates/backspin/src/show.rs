@@ -116,6 +116,11 @@ pub fn exact_time(time: u64) -> String {
     humantime::format_rfc3339_nanos(UNIX_EPOCH + Duration::from_nanos(time)).to_string()
 }
 
+/// Nanoseconds as seconds.
+pub fn seconds(nanoseconds: u64) -> f64 {
+    Duration::from_nanos(nanoseconds).as_secs_f64()
+}
+
 pub fn words_json(words: &[Text]) -> Value {
     words.iter().map(Text::lossy).collect()
 }

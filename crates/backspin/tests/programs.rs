@@ -1,4 +1,5 @@
-//! Runs each program under `tests/programs` natively, records it, replays it and compares.
+//! Runs each program under `tests/programs` natively, records it, replays it and compares. Then it
+//! does that again with checkpoints all through the run, which `verify` compares.
 //!
 //! A test is named `folder::program`, followed by `::link-mode` if the program has several.
 
@@ -44,11 +45,14 @@ fn records_and_replays(program: &Program, link: &str) {
     // A check that fails in a child that nobody waits for shows only here.
     assert!(!native.err().contains("check failed"), "{native}");
 
-    set_up();
-    let mut recorded = sandbox.record(&[&command]).expect_status(program.status);
-    assert!(!recorded.err().contains("check failed"), "{recorded}");
-    if !program.varies {
-        recorded = recorded.expect_same_as(&native);
+    for flags in [&[][..], &["--checkpoint-every", "2ms"]] {
+        set_up();
+        let words = [&["record"], flags, &["--", &command]].concat();
+        let mut recorded = sandbox.backspin(&words).expect_status(program.status);
+        assert!(!recorded.err().contains("check failed"), "{flags:?}: {recorded}");
+        if !program.varies {
+            recorded = recorded.expect_same_as(&native);
+        }
+        sandbox.expect_replay(&recorded);
     }
-    sandbox.expect_replay(&recorded);
 }

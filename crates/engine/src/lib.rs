@@ -8,7 +8,9 @@
 
 extern crate alloc;
 
+mod contents;
 mod live;
+mod pages;
 mod process;
 mod replay;
 mod sent;
@@ -17,15 +19,20 @@ mod startup;
 pub use process::fail;
 pub use startup::Startup;
 
+use replay::Manner;
+
 /// Becomes whichever engine `startup` asks for.
 pub fn main(startup: &Startup) -> ! {
     let is_asked = |argument: &str| startup.arguments().nth(1) == Some(argument.as_bytes());
+    process::begin_usage();
     if let Some(base) = startup.inherited_slots() {
         live::main(startup, base)
     } else if is_asked(protocol::replay::ARGUMENT) {
-        replay::main(startup, false)
+        replay::main(startup, Manner::Plain)
+    } else if is_asked(protocol::replay::COMPARING) {
+        replay::main(startup, Manner::Comparing)
     } else if is_asked(protocol::steer::ARGUMENT) {
-        replay::main(startup, true)
+        replay::main(startup, Manner::Steered)
     } else {
         fail(format_args!("this is backspin's engine, which only backspin can start"))
     }

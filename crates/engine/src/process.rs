@@ -3,11 +3,13 @@
 #![allow(unsafe_code, reason = "rustix leaves these calls to the C library")]
 
 use core::fmt::{self, Write};
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use linux_raw_sys::general::{
-    __NR_clock_gettime, __NR_clone, __NR_exit_group, __NR_getrusage, CLOCK_MONOTONIC, CLONE_PARENT,
-    RUSAGE_SELF, SIGCHLD,
+    __NR_clock_gettime, __NR_clone, __NR_exit_group, __NR_getrusage, __NR_mincore, CLOCK_MONOTONIC,
+    CLONE_PARENT, RUSAGE_SELF, SIGCHLD,
 };
 use machine::host::{signals, syscall};
+use machine::layout::PAGE;
 use rustix::fd::BorrowedFd;
 use rustix::io::Errno;
 
@@ -70,20 +72,63 @@ pub fn now() -> u64 {
     time[0] * 1_000_000_000 + time[1]
 }
 
-/// What the process has made of memory.
+/// What the process has used.
 pub struct Usage {
     /// The most pages that it has had at once.
     pub pages: u64,
     /// Its page faults so far.
     pub faults: u64,
+    /// The nanoseconds that it has run for.
+    pub cpu: u64,
+}
+
+/// The peak of the program that this process ran before, which the kernel goes on reporting, with the
+/// process's id. A fork begins with a peak of its own.
+static INHERITED: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
+
+fn pid() -> u64 {
+    rustix::process::getpid().as_raw_pid().cast_unsigned().into()
+}
+
+/// Must come before any [`usage`].
+pub fn begin_usage() {
+    INHERITED
+        .iter()
+        .zip([reported_usage().pages, pid()])
+        .for_each(|(to, it)| to.store(it, Relaxed));
 }
 
 pub fn usage() -> Usage {
+    let (usage, [peak, owner]) =
+        (reported_usage(), INHERITED.each_ref().map(|it| it.load(Relaxed)));
+    let is_inherited = usage.pages <= peak && pid() == owner;
+    Usage { pages: if is_inherited { usage.pages.min(usage.faults) } else { usage.pages }, ..usage }
+}
+
+fn reported_usage() -> Usage {
     let mut words = [0u64; 18];
     // SAFETY: the kernel writes only `words`, which are as long as a `rusage`.
     unsafe { syscall(__NR_getrusage, [RUSAGE_SELF.into(), words.as_mut_ptr() as u64, 0, 0, 0, 0]) };
-    let [_, _, _, _, kibibytes, _, _, _, faults, ..] = words;
-    Usage { pages: kibibytes / 4, faults }
+    let [user, user_micros, system, system_micros, kibibytes, _, _, _, faults, ..] = words;
+    let cpu = ((user + system) * 1_000_000 + user_micros + system_micros) * 1000;
+    Usage { pages: kibibytes / 4, faults, cpu }
+}
+
+/// Sets the lowest bit of each of `answers` if that page from `start` on is in memory, or may be.
+pub fn find_resident(start: u64, answers: &mut [u8]) {
+    let args = [start, answers.len() as u64 * PAGE, answers.as_mut_ptr() as u64, 0, 0, 0];
+    // SAFETY: the kernel writes only `answers`, a byte for each page.
+    match (checked(unsafe { syscall(__NR_mincore, args) }), answers.len()) {
+        (Ok(_), _) => {}
+        // Some are not mapped.
+        (Err(Errno::NOMEM), ..=1) => answers.fill(0),
+        (Err(Errno::NOMEM), count) => {
+            let (low, high) = answers.split_at_mut(count / 2);
+            find_resident(start + low.len() as u64 * PAGE, high);
+            find_resident(start, low);
+        }
+        (Err(_), _) => answers.fill(1),
+    }
 }
 
 /// A system call's result, or its error.

@@ -11,6 +11,7 @@ pub mod exec;
 pub mod proc;
 pub mod seccomp;
 pub mod signal;
+pub mod socket;
 pub mod vdso;
 
 /// Read access to a program's memory, which may be unmapped anywhere.

@@ -43,8 +43,9 @@ impl Machine {
         self.ticks
     }
 
-    /// Sets the clock back, for a world that has undone all else.
-    pub fn turn_back(&mut self, ticks: u64) {
+    /// Sets the clock, for a world that has brought all else to that time.
+    pub fn set_ticks(&mut self, ticks: u64) {
+        self.next_consolidation = self.next_consolidation.min(ticks.saturating_add(CONSOLIDATION));
         self.ticks = ticks;
     }
 

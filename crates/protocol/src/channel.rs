@@ -2,6 +2,7 @@
 
 use alloc::vec::Vec;
 use core::mem::MaybeUninit;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fd::{BorrowedFd, OwnedFd};
 use rustix::io::{Errno, IoSlice, IoSliceMut, Result, retry_on_intr};
 use rustix::net::{
@@ -36,6 +37,12 @@ pub fn send(
     }
     let parts = [IoSlice::new(&bytes)];
     retry_on_intr(|| net::sendmsg(channel, &parts, &mut control, SendFlags::NOSIGNAL)).map(drop)
+}
+
+/// Whether a short message can be sent without waiting.
+pub fn has_room(channel: BorrowedFd) -> bool {
+    let mut asked = [PollFd::from_borrowed_fd(channel, PollFlags::OUT)];
+    poll(&mut asked, Some(&Timespec::default())) == Ok(1)
 }
 
 /// Waits for a message and its descriptors, which are closed on exec. `None` means that the peer

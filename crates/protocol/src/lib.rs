@@ -7,6 +7,7 @@
 extern crate alloc;
 
 pub mod channel;
+pub mod checkpoint;
 pub mod condition;
 pub mod live;
 pub mod replay;

@@ -25,7 +25,39 @@ pub const HANDOFF_SLOT: i32 = 2;
 /// How many descriptor numbers from `base` on belong to the engine.
 pub const SLOTS: i32 = 5;
 /// The size of the file in [`TREE_SLOT`].
-pub const TREE_SIZE: u64 = 4096;
+pub const TREE_SIZE: u64 = quarantine::place(quarantine::MOST);
+
+/// The requests that are kept from the program. The guard adds them to the file in [`TREE_SLOT`]:
+/// first the bytes, then their length, and last the new count. Each number has 32 bits.
+pub mod quarantine {
+    /// Where the count is.
+    pub const COUNT: u64 = 2048;
+    /// How many there may be.
+    pub const MOST: u32 = 16;
+    /// The longest.
+    pub const MAX_LENGTH: usize = 64 << 10;
+
+    /// Where the length of request `index` is.
+    pub const fn length_place(index: u32) -> u64 {
+        COUNT + 4 + 4 * index as u64
+    }
+
+    /// Where its bytes are.
+    pub const fn place(index: u32) -> u64 {
+        4096 + index as u64 * MAX_LENGTH as u64
+    }
+}
+
+/// What the engines of a recording do beside logging.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Duties {
+    /// They show the call that a process waits in, who its peers are, and when it is deadlocked.
+    pub is_guarded: bool,
+    /// They make a [`Report::Output`] of all that goes to the recorded streams.
+    pub echoes: bool,
+    /// Returns of [`Bounds::to`] count only after an entry of [`Bounds::from`].
+    pub awaits_entry: bool,
+}
 
 /// What a starting engine is to do.
 #[derive(Debug, Serialize, Deserialize)]
@@ -37,6 +69,8 @@ pub enum Handoff {
         path: Vec<u8>,
         /// Whether its process makes a [`Report::Pause`] whenever a debugger needs one.
         is_led: bool,
+        /// What its engines do.
+        duties: Duties,
     },
     /// Load the program that comes with this message, and its ELF interpreter if that does too.
     Program(Inheritance),
@@ -64,6 +98,10 @@ pub struct Inheritance {
     pub filters_in_kernel: usize,
     /// Whether it pauses for a debugger.
     pub is_led: bool,
+    /// Whether its children go to another pid namespace.
+    pub is_unshared: bool,
+    /// What its engine does.
+    pub duties: Duties,
 }
 
 /// From an engine to the supervisor.
@@ -81,6 +119,24 @@ pub enum Report {
     /// Comes with a regular file that is being mapped, to be stored whole as it is now, without
     /// moving its offset. Answered with [`Reply::Stored`].
     Store,
+    /// The ring has been cut after this event and tick. Comes with a channel to a copy of the
+    /// process, as [`crate::checkpoint`] describes, unless none could be made.
+    Checkpoint {
+        /// The event.
+        event: u64,
+        /// The log's ticks.
+        ticks: u64,
+        /// Nanoseconds for which the process was held up.
+        pause: u64,
+    },
+    /// A thread has entered a function of [`Bounds::from`]. Answered with [`Reply::Drained`].
+    Entered,
+    /// A function of [`Bounds::to`] has returned. Answered with [`Reply::Drained`].
+    Returned,
+    /// This event wrote these bytes to this stream.
+    Output(u64, Stream, #[serde(with = "serde_bytes")] Vec<u8>),
+    /// The process is ending, soon after a fault or an abort.
+    Crashed,
     /// A led process has logged how far it has come. Answered with [`Reply::Go`], as late as the
     /// debugger likes.
     Pause,
@@ -136,7 +192,16 @@ pub enum Reply {
     Drained,
     /// The pause is over, and there are to be more if this is true.
     Go(bool),
-    /// The file is in the recording under this name; or it could not be read, and the engine logs
+    /// The file is in the recording under this name; or it could not be stored, and the engine logs
     /// the mapped bytes itself.
-    Stored(Option<ContentId>),
+    Stored(Option<ContentId>, Bounds),
+}
+
+/// Where in a file the functions are between which the log is wanted.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Bounds {
+    /// Those at whose first entry it begins.
+    pub from: Vec<u64>,
+    /// Those at whose next return it ends.
+    pub to: Vec<u64>,
 }

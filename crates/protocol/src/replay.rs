@@ -2,8 +2,8 @@
 //!
 //! The engine is started with the one argument [`ARGUMENT`]. Its standard input is a pipe or a
 //! stream socket that carries one log's entries, uncompressed, to their end. Its standard output
-//! is a [`crate::channel`]. A freshly started engine replays a log whose first event builds a
-//! program; a forked log is replayed by a fork of the engine that replays its parent.
+//! is a [`crate::channel`]. A freshly started engine replays entries that first build a program,
+//! or a checkpoint's state; a forked log is replayed by a fork of the engine that replays its parent.
 //!
 //! An engine exits after its last report, and as soon as it finds its channel closed. Forks are
 //! reaped without anyone's help.
@@ -17,6 +17,10 @@ use serde::{Deserialize, Serialize};
 
 /// Tells an engine to replay.
 pub const ARGUMENT: &str = "--replay";
+/// The same, and it makes a [`Report::Checkpoint`] at each.
+pub const COMPARING: &str = "--compare";
+/// The most items in each list of a [`Digest`].
+pub const MAX_DIGESTS: usize = 3000;
 
 /// From an engine to the timeline.
 #[derive(Debug, Serialize, Deserialize)]
@@ -28,6 +32,8 @@ pub enum Report {
     /// The address space was copied here. Answered with [`Reply::Fork`] or [`Reply::Skip`], as
     /// late as the timeline likes.
     Fork(LogId),
+    /// It has come to the checkpoint after this event, or has been built from that.
+    Checkpoint(u64, Digest),
     /// A steered engine asks for its log from this offset on. Answered with [`Reply::Entries`], or
     /// with [`Reply::Skip`] if there is no more.
     Entries(u64),
@@ -47,6 +53,15 @@ pub enum Report {
     },
     /// Last: the engine can't go on, for this reason.
     Failed(String),
+}
+
+/// Hashes of an engine's state.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Digest {
+    /// Each thread, with the check of its registers.
+    pub threads: Vec<(u32, u32)>,
+    /// Where each run of pages of one protection begins, with a hash. The last takes in any others.
+    pub memory: Vec<(u64, u64)>,
 }
 
 /// All or part of one write to a recorded stream. The parts of a write are never interleaved with

@@ -1,4 +1,5 @@
-//! A byte stream through shared memory, from one writer to one reader.
+//! A byte stream through shared memory, from one writer to one reader, and a few words by which
+//! either tells the other something without waking it.
 //!
 //! What the writer has published survives its death. Neither side trusts the other: bytes are
 //! only ever copied, and positions are reduced to the ring's size.
@@ -7,7 +8,7 @@
 
 use alloc::vec::Vec;
 use core::ptr::{self, NonNull};
-use core::sync::atomic::{AtomicU8, AtomicU64, Ordering};
+use core::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
 use rustix::fs::{self, MemfdFlags};
 use rustix::io::{Errno, Result};
@@ -18,17 +19,45 @@ pub const CAPACITY: usize = 2 << 20;
 /// The size of a ring's mapping.
 pub const SIZE: usize = size_of::<Positions>() + CAPACITY;
 
-/// Counts of all bytes so far, a cache line apart, and a proposal.
+/// What the reader asks the writer to do when it next runs.
+pub mod ask {
+    /// Give its [`super::Usage`].
+    pub const USAGE: u32 = 1;
+    /// Log how far it has come.
+    pub const PLACE: u32 = 2;
+    /// Take a checkpoint.
+    pub const CHECKPOINT: u32 = 4;
+    /// Take one when its process is about to end.
+    pub const PARTING: u32 = 8;
+}
+
+/// What the writer's process has used.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usage {
+    /// Nanoseconds of the CPU.
+    pub cpu: u64,
+    /// The most pages that it has had at once.
+    pub pages: u64,
+}
+
+/// Counts of all bytes so far, a cache line apart, the other words, and a proposal.
 #[repr(C)]
 struct Positions {
     published: AtomicU64,
     _apart: [u64; 15],
     consumed: AtomicU64,
-    _end: [u64; 15],
+    _further: [u64; 15],
+    asked: AtomicU32,
+    /// Where the latest checkpoint is. The reader stops there until it has been told of it.
+    cut: AtomicU64,
+    usage: [AtomicU64; 2],
+    _end: [u64; 12],
+    /// What `published` was when the writer's threads last all waited for one another.
+    stuck_at: AtomicU64,
     /// What `published` was when the proposal was made. It counts only while that is still so.
     proposed_at: AtomicU64,
     proposal_length: AtomicU64,
-    proposal: [AtomicU8; 752],
+    proposal: [AtomicU64; 93],
 }
 
 struct Mapping(NonNull<Positions>);
@@ -96,11 +125,41 @@ impl Writer {
         self.written
     }
 
+    /// Which of `asks` are outstanding.
+    #[inline]
+    pub fn asked(&self, asks: u32) -> u32 {
+        self.mapping.positions().asked.load(Ordering::Relaxed) & asks
+    }
+
+    /// Takes `asks` as answered, and says which were outstanding.
+    pub fn answer(&self, asks: u32) -> u32 {
+        self.mapping.positions().asked.fetch_and(!asks, Ordering::Relaxed) & asks
+    }
+
+    /// Answers [`ask::USAGE`].
+    pub fn set_usage(&self, Usage { cpu, pages }: Usage) {
+        let words = self.mapping.positions().usage.iter();
+        words.zip([cpu, pages]).for_each(|(word, value)| word.store(value, Ordering::Relaxed));
+    }
+
+    /// Holds the reader up here, until it calls [`Reader::pass_cut`].
+    pub fn cut(&self) {
+        self.mapping.positions().cut.store(self.written, Ordering::Release);
+    }
+
+    /// Says that all threads wait for one another, which holds until more is written.
+    pub fn set_stuck(&self) {
+        self.mapping.positions().stuck_at.store(self.written, Ordering::Relaxed);
+    }
+
     /// Makes `bytes` the end of the stream, if they are few and nothing else is ever written.
     pub fn propose(&mut self, bytes: &[u8]) {
         let positions = self.mapping.positions();
-        let Some(room) = positions.proposal.get(..bytes.len()) else { return };
-        room.iter().zip(bytes).for_each(|(to, &byte)| to.store(byte, Ordering::Relaxed));
+        let Some(room) = positions.proposal.get(..=bytes.len() / 8) else { return };
+        let (words, rest) = bytes.as_chunks();
+        let last = rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
+        let words = words.iter().map(|word| u64::from_le_bytes(*word)).chain([last]);
+        room.iter().zip(words).for_each(|(to, word)| to.store(word, Ordering::Relaxed));
         positions.proposal_length.store(bytes.len() as u64, Ordering::Relaxed);
         positions.proposed_at.store(self.written, Ordering::Release);
     }
@@ -133,30 +192,69 @@ impl Writer {
 pub struct Reader {
     mapping: Mapping,
     consumed: u64,
+    /// The last cut that it has passed.
+    passed: u64,
 }
 
 impl Reader {
     /// Maps the ring that a writer made. The descriptor may then be closed.
     pub fn open(file: BorrowedFd) -> Result<Self> {
-        Ok(Self { mapping: Mapping::new(file, 0)?, consumed: 0 })
+        Ok(Self { mapping: Mapping::new(file, 0)?, consumed: 0, passed: 0 })
     }
 
-    /// Appends to `into` what a writer that has died proposed last, if that still counts.
-    pub fn take_proposal(&self, into: &mut Vec<u8>) {
-        let positions = self.mapping.positions();
-        if positions.proposed_at.load(Ordering::Acquire) == self.consumed {
-            let length = within_capacity(positions.proposal_length.load(Ordering::Relaxed));
-            into.extend(
-                positions.proposal.iter().take(length).map(|byte| byte.load(Ordering::Relaxed)),
-            );
+    /// How many bytes were read so far.
+    pub fn consumed(&self) -> u64 {
+        self.consumed
+    }
+
+    /// Makes `asks` outstanding, or takes them back.
+    pub fn set_asked(&self, asks: u32, is_asked: bool) {
+        let asked = &self.mapping.positions().asked;
+        if is_asked {
+            asked.fetch_or(asks, Ordering::Relaxed);
+        } else {
+            asked.fetch_and(!asks, Ordering::Relaxed);
         }
     }
 
-    /// Moves all that is published to the end of `into`. It ends with a whole entry, and with a
-    /// whole event unless that event is very long.
+    /// The last answer to [`ask::USAGE`].
+    pub fn usage(&self) -> Usage {
+        let [cpu, pages] = self.mapping.positions().usage.each_ref();
+        Usage { cpu: cpu.load(Ordering::Relaxed), pages: pages.load(Ordering::Relaxed) }
+    }
+
+    /// Whether all threads waited for one another after all that has been read.
+    pub fn is_stuck(&self) -> bool {
+        self.consumed > 0
+            && self.mapping.positions().stuck_at.load(Ordering::Relaxed) == self.consumed
+    }
+
+    /// Goes on past the cut that [`Self::drain`] has come to.
+    pub fn pass_cut(&mut self) {
+        self.passed = self.consumed;
+    }
+
+    /// What the writer proposed last, if that follows what has been read and still counts.
+    pub fn proposal(&self) -> Vec<u8> {
+        let positions = self.mapping.positions();
+        let is_current = |count: &AtomicU64| count.load(Ordering::Acquire) == self.consumed;
+        if !is_current(&positions.proposed_at) {
+            return Vec::new();
+        }
+        let length = within_capacity(positions.proposal_length.load(Ordering::Acquire));
+        let words = positions.proposal.iter().map(|word| word.load(Ordering::Acquire));
+        let bytes = words.flat_map(u64::to_le_bytes).take(length).collect();
+        // The next is made only after more has been published.
+        if is_current(&positions.published) { bytes } else { Vec::new() }
+    }
+
+    /// Moves all that is published before the next cut to the end of `into`. It ends with a whole
+    /// entry, and with a whole event unless that event is very long.
     pub fn drain(&mut self, into: &mut Vec<u8>) {
         let published = self.mapping.positions().published.load(Ordering::Acquire);
-        let length = within_capacity(published.wrapping_sub(self.consumed));
+        let cut = self.mapping.positions().cut.load(Ordering::Acquire);
+        let end = if cut > self.passed { published.min(cut) } else { published };
+        let length = within_capacity(end.wrapping_sub(self.consumed));
         into.reserve(length);
         for (run, length) in self.mapping.runs(self.consumed, length) {
             // SAFETY: the run lies in the mapping, and `into` has room for both.

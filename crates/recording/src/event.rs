@@ -13,6 +13,13 @@ pub const CLOCK: &str = "backward-and-indirect-1";
 /// The most bytes that one effect carries. Longer data is split over several.
 pub const MAX_PAYLOAD: usize = 1 << 16;
 
+/// The signals that show a bug: SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV and SIGSYS.
+pub const FAULTS: [u8; 7] = [4, 5, 6, 7, 8, 11, 31];
+
+/// A handled fault this many events before a bad end is taken for its cause: enough for a crash
+/// handler to print its stacks. Earlier ones are routine, as in a garbage collector.
+pub const HANDLER_EVENTS: u64 = 2000;
+
 /// One item of a log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Entry<'a> {
@@ -186,4 +193,9 @@ pub enum Effect<'a> {
     Text { argument: u8, bytes: &'a [u8] },
     /// The thread gave itself this name, to be shown.
     Name(&'a [u8]),
+    /// A checkpoint may hold the state after this, the log's event `event` and tick `ticks`.
+    /// Decoding can begin after it.
+    Checkpoint { event: u64, ticks: u64 },
+    /// Who is at the other end of the socket that the call read from, in words.
+    Peer(&'a [u8]),
 }

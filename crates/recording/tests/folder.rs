@@ -19,7 +19,16 @@ fn header() -> Header {
 /// Begins a log, and gives it one frame for each of `kinds`.
 fn begin(writer: &mut Writer, log: u32, origin: Origin, pid: u32, kinds: &[Kind]) -> LogWriter {
     let (program, args) = (Text::from("/bin/demo"), Vec::new());
-    let begun = Begun { log: LogId(log), origin, pid, parent_pid: 1, program, args, time: 0 };
+    let begun = Begun {
+        log: LogId(log),
+        origin,
+        pid,
+        parent_pid: 1,
+        program,
+        args,
+        time: 0,
+        parent_segment: None,
+    };
     let mut file = writer.begin_log(begun).unwrap();
     let mut encoder = Encoder::default();
     for &kind in kinds {
@@ -58,7 +67,7 @@ fn read(folder: &Path) -> folder::Result<(State, u64)> {
     recording.files.keys().try_for_each(|&content| recording.check_file(content))?;
     let mut count = 0;
     for &log in recording.logs.keys() {
-        let mut events = recording.events(log)?;
+        let mut events = recording.events(log);
         while let Some(is_event) = events.next(|_, entry| matches!(entry, Entry::Event(_)))? {
             count += u64::from(is_event);
         }

@@ -5,7 +5,8 @@
 //! does all the writing. That lives in a session of its own, so that nothing aimed at the program
 //! or its terminal costs the log, and goes on for as long as any recorded process does.
 //!
-//! [`lead`] records too, but leaves the front free to be a debugger.
+//! [`lead`] records too, but leaves the front free to be a debugger, and a [`Parent`] leaves it free to
+//! be a guard.
 //!
 //! This crate knows nothing of instructions, and never looks inside a log.
 
@@ -14,8 +15,15 @@ mod error;
 mod front;
 pub mod host;
 mod link;
+pub mod memory;
+mod policy;
 mod service;
 mod sys;
 
 pub use error::Error;
-pub use front::{Destination, Job, Led, News, Recorded, lead, record};
+pub use front::{
+    Destination, Happenings, Job, Led, News, Parent, Recorded, Run, Variables, find_program, lead,
+    record,
+};
+pub use link::{Alarm, Health, Notice, Pauses, Sign};
+pub use policy::{Between, Policy, Rolling};

@@ -23,9 +23,23 @@ pub fn fork(child: impl FnOnce()) -> io::Result<Pid> {
     }
 }
 
-/// Executes the file open as `executable`, with our environment. Returns only if that fails.
-pub fn execute(executable: RawFd, args: &[CString]) -> io::Error {
+/// Executes the file open as `executable`, with our environment but for the `changed` variables, each of
+/// which is followed by its new value if it has one. Returns only if that fails.
+pub fn execute(
+    executable: RawFd,
+    args: &[CString],
+    changed: &[(CString, Option<CString>)],
+) -> io::Error {
     let args: Vec<_> = args.iter().map(|arg| arg.as_ptr()).chain([ptr::null()]).collect();
+    for (name, value) in changed {
+        // SAFETY: the strings are valid, and a process that has just been forked has one thread.
+        unsafe {
+            match value {
+                Some(value) => libc::setenv(name.as_ptr(), value.as_ptr(), 1),
+                None => libc::unsetenv(name.as_ptr()),
+            }
+        };
+    }
     // SAFETY: both arrays end with a null, and their strings outlive the call.
     unsafe {
         let (path, environment) = (c"".as_ptr(), libc::environ);

@@ -14,7 +14,7 @@ impl Census {
     pub fn take(recording: &Recording) -> Result<Self> {
         let mut census = Self::default();
         for &log in recording.logs.keys() {
-            let mut events = recording.events(log)?;
+            let mut events = recording.events(log);
             let mut visit = |_, entry: Entry| {
                 if let Entry::Effect(Effect::Output { order, .. }) = entry {
                     census.insert(order);

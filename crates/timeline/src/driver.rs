@@ -6,14 +6,15 @@
 //! write that is due is in the lowest logs, and starting later ones would only pause them too.
 
 use crate::census::Census;
+use crate::compare::Comparisons;
 use crate::engine::Engine;
 use crate::group::Group;
 use crate::merge::Merge;
-use crate::plan::{Extent, plan};
-use crate::{Error, Options, Sink, Summary};
+use crate::plan::{Extent, Part, plan};
+use crate::{Error, Options, Scope, Sink, Summary};
 use protocol::channel;
-use protocol::replay::{ARGUMENT, Reply, Report};
-use recording::folder::Recording;
+use protocol::replay::{ARGUMENT, COMPARING, Reply, Report};
+use recording::folder::{Recording, Stretch};
 use recording::moment::Moment;
 use recording::process::{ContentId, LogId, Origin};
 use rustix::event::{PollFd, PollFlags, poll};
@@ -22,7 +23,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::os::fd::AsFd;
 use std::process::Child;
 
-/// Replays `recording`, giving its output to `sink` if there is one. A replay of all of it has
+/// Replays `recording`, giving its output to `sink` if there is one. With [`Scope::Checkpoints`] it has
 /// checked every stored byte when it returns. SIGPIPE must be ignored, as it is by default in Rust.
 pub fn replay(
     recording: &Recording,
@@ -30,18 +31,17 @@ pub fn replay(
     sink: Option<&mut dyn Sink>,
 ) -> Result<Summary, Error> {
     recording.check_lengths()?;
-    let waiting = plan(recording, options.only);
-    let is_fresh = |log: &LogId| {
-        recording.logs.get(log).is_some_and(|it| !matches!(it.begun.origin, Origin::Fork { .. }))
-    };
-    let is_whole = options.only.is_none();
+    let waiting = plan(recording, options.scope);
+    let fresh = waiting.iter().filter(|(_, (stretch, _))| recording.forked_from(stretch).is_none());
+    let is_whole = !matches!(options.scope, Scope::Process(_));
     let mut driver = Driver {
         recording,
         // One process's logs come one after another, and so its output needs no merging.
         slots: if is_whole { options.slots.get() } else { 1 },
         group: Group::new(options.launcher).map_err(Error::system("start a watchdog"))?,
         merge: sink.map(|sink| Merge::new(sink, is_whole)),
-        fresh: waiting.keys().copied().filter(is_fresh).collect(),
+        comparisons: matches!(options.scope, Scope::Checkpoints).then(Comparisons::default),
+        fresh: fresh.map(|(&part, _)| part).collect(),
         waiting,
         engines: BTreeMap::new(),
         checked: HashSet::new(),
@@ -55,11 +55,11 @@ pub fn replay(
     }
     flushed.map_err(Error::Output)?;
     driver.group.wait();
-    driver.summary.unreached = driver.waiting.keys().copied().collect();
+    driver.summary.unreached = driver.waiting.keys().map(|part| part.0).collect();
     if is_whole {
         recording.files.keys().try_for_each(|&content| driver.check(content))?;
-        for &log in &driver.summary.unreached {
-            let mut reader = recording.read_log(log)?;
+        for (stretch, _) in driver.waiting.values() {
+            let mut reader = recording.read_segments(stretch);
             while reader.read(&mut Vec::new())? {}
         }
     }
@@ -71,11 +71,12 @@ struct Driver<'a, 's> {
     slots: usize,
     group: Group<'a>,
     merge: Option<Merge<'s>>,
-    /// The logs that are yet to start.
-    waiting: BTreeMap<LogId, Extent>,
+    comparisons: Option<Comparisons>,
+    /// The parts that are yet to start.
+    waiting: BTreeMap<Part, (Stretch, Extent)>,
     /// Those of them that need no parent.
-    fresh: BTreeSet<LogId>,
-    engines: BTreeMap<LogId, Engine>,
+    fresh: BTreeSet<Part>,
+    engines: BTreeMap<Part, Engine>,
     /// The stored files that have matched their hashes.
     checked: HashSet<ContentId>,
     summary: Summary,
@@ -106,29 +107,35 @@ impl Driver<'_, '_> {
         }
     }
 
-    fn active(&self) -> impl Iterator<Item = (LogId, &Engine)> {
+    fn active(&self) -> impl Iterator<Item = (Part, &Engine)> {
         let is_paused = |log| self.merge.as_ref().is_some_and(|merge| merge.is_paused(log));
-        let engines = self.engines.iter().map(|(&log, engine)| (log, engine));
-        engines.filter(move |&(log, engine)| engine.forking.is_none() && !is_paused(log))
+        let engines = self.engines.iter().map(|(&part, engine)| (part, engine));
+        engines.filter(move |&(part, engine)| engine.forking.is_none() && !is_paused(part.0))
     }
 
-    /// Starts the lowest log that can start, and returns false if none can.
+    /// Starts the lowest part that can start, and returns false if none can.
     fn start_next(&mut self) -> Result<bool, Error> {
-        let forks =
-            self.engines.iter().filter_map(|(&parent, it)| Some((it.forking?, Some(parent))));
-        let fresh = self.fresh.first().map(|&log| (log, None));
-        let Some((log, parent)) = forks.chain(fresh).min() else { return Ok(false) };
-        self.fresh.remove(&log);
-        let extent = self.waiting.remove(&log).unwrap_or(Extent::Whole);
-        let (mut engine, [input, channel]) = Engine::new(self.recording, log, extent)?;
+        let engines = self.engines.iter();
+        let fork = engines.filter_map(|(&parent, it)| Some(((it.forking?, 0), Some(parent)))).min();
+        // With no output to order, a parent's later parts would only wait to fork too.
+        let is_held = fork.is_some() && self.merge.is_none();
+        let fresh = self.fresh.first().filter(|_| !is_held).map(|&part| (part, None));
+        let Some((part, parent)) = fork.into_iter().chain(fresh).min() else { return Ok(false) };
+        self.fresh.remove(&part);
+        let (stretch, extent) = self
+            .waiting
+            .remove(&part)
+            .ok_or_else(|| Error::Engine(part.0, "it is forked twice".into()))?;
+        let (mut engine, [input, channel]) = Engine::new(self.recording, &stretch, extent)?;
+        let argument = if self.comparisons.is_some() { COMPARING } else { ARGUMENT };
         match parent.and_then(|parent| self.engines.get_mut(&parent)) {
             Some(parent) => {
                 parent.forking = None;
                 parent.reply(&Reply::Fork, &[input.as_fd(), channel.as_fd()])?;
             }
-            None => engine.child = Some(self.group.start(ARGUMENT, input.into(), channel)?),
+            None => engine.child = Some(self.group.start(argument, input.into(), channel)?),
         }
-        self.engines.insert(log, engine);
+        self.engines.insert(part, engine);
         Ok(true)
     }
 
@@ -136,25 +143,28 @@ impl Driver<'_, '_> {
     fn serve(&mut self) -> Result<(), Error> {
         self.merge.as_mut().map_or(Ok(()), Merge::flush).map_err(Error::Output)?;
         let (mut sources, mut meanings) = (Vec::new(), Vec::new());
-        for (log, engine) in self.active() {
+        for (part, engine) in self.active() {
             if let Some(input) = engine.input() {
                 sources.push(PollFd::from_borrowed_fd(input, PollFlags::OUT));
-                meanings.push((log, true));
+                meanings.push((part, true));
             }
             sources.push(PollFd::new(&engine.channel, PollFlags::IN));
-            meanings.push((log, false));
+            meanings.push((part, false));
         }
         match poll(&mut sources, None) {
             Ok(_) | Err(Errno::INTR) => {}
             Err(error) => return Err(Error::system("wait for the engines")(error)),
         }
         let ready = sources.iter().zip(meanings).filter(|(source, _)| !source.revents().is_empty());
-        for (log, is_input) in ready.map(|(_, meaning)| meaning).collect::<Vec<_>>() {
-            let Some(mut engine) = self.engines.remove(&log) else { continue };
-            let goes_on =
-                if is_input { engine.feed().map(|()| true) } else { self.hear(log, &mut engine) };
+        for (part, is_input) in ready.map(|(_, meaning)| meaning).collect::<Vec<_>>() {
+            let Some(mut engine) = self.engines.remove(&part) else { continue };
+            let goes_on = if is_input {
+                engine.feed().map(|()| true)
+            } else {
+                self.hear(part.0, &mut engine)
+            };
             if !matches!(goes_on, Ok(false)) {
-                self.engines.insert(log, engine);
+                self.engines.insert(part, engine);
             } else if let Some(child) = engine.child {
                 self.group.reap_later(child);
             }
@@ -182,7 +192,7 @@ impl Driver<'_, '_> {
             }
             Report::Fork(child) => {
                 let origin = self.recording.logs.get(&child).map(|child| child.begun.origin);
-                if self.waiting.contains_key(&child)
+                if self.waiting.contains_key(&(child, 0))
                     && matches!(origin, Some(Origin::Fork { parent, .. }) if parent == log)
                 {
                     engine.forking = Some(child);
@@ -195,7 +205,9 @@ impl Driver<'_, '_> {
             }
             Report::Finished { events } => {
                 if engine.extent == Extent::Whole {
-                    self.summary.logs += 1;
+                    self.summary.logs.insert(log);
+                    let events = events
+                        .saturating_sub(engine.built_at.map_or(0, |event| event.saturating_add(1)));
                     self.summary.events = self.summary.events.saturating_add(events);
                 }
                 return Ok(false);
@@ -203,7 +215,13 @@ impl Driver<'_, '_> {
             Report::Diverged { event, difference } => {
                 return Err(Error::Diverged { moment: Moment::at_event(log, event), difference });
             }
-            Report::Entries(_) | Report::Answer(_) => {
+            Report::Checkpoint(event, digest) if let Some(comparisons) = &mut self.comparisons => {
+                let (moment, is_built) =
+                    (Moment::at_event(log, event), engine.built_at == Some(event));
+                self.summary.compared +=
+                    u64::from(comparisons.add(self.recording, moment, is_built, digest)?);
+            }
+            Report::Checkpoint(..) | Report::Entries(_) | Report::Answer(_) => {
                 return Err(Error::Engine(log, "its engine spoke out of turn".into()));
             }
             Report::Failed(reason) => return Err(Error::Engine(log, reason)),

@@ -4,7 +4,7 @@ use crate::Error;
 use crate::plan::Extent;
 use protocol::channel;
 use protocol::replay::Reply;
-use recording::folder::{self, LogReader, Recording};
+use recording::folder::{self, LogReader, Recording, Stretch};
 use recording::process::LogId;
 use rustix::io::Errno;
 use rustix::pipe::{self, PipeFlags};
@@ -18,6 +18,8 @@ const LARGE_PIPE: usize = 1 << 20;
 
 pub struct Engine {
     pub extent: Extent,
+    /// The event of the checkpoint that it is built from, if it is.
+    pub built_at: Option<u64>,
     pub channel: OwnedFd,
     /// The log that it waits to be allowed to fork.
     pub forking: Option<LogId>,
@@ -42,13 +44,13 @@ impl Engine {
     /// Returns it with the standard input and the channel that its process is to have.
     pub fn new(
         recording: &Recording,
-        log: LogId,
+        stretch: &Stretch,
         extent: Extent,
     ) -> Result<(Self, [OwnedFd; 2]), Error> {
-        let reader = recording.read_log(log)?;
+        let reader = recording.read(stretch)?;
         let left = match extent {
             Extent::Whole => u64::MAX,
-            Extent::Through(event) => length_through(recording, log, event)?,
+            Extent::Through(event) => length_through(recording, stretch, event)?,
         };
         let connect = || {
             let (input, pipe) = pipe::pipe_with(PipeFlags::CLOEXEC)?;
@@ -58,7 +60,8 @@ impl Engine {
         let (input, pipe, (channel, theirs)) =
             connect().map_err(Error::system("connect to an engine"))?;
         let feed = Some(Feed { pipe, grown: false, reader, bytes: Vec::new(), sent: 0, left });
-        let mut engine = Self { extent, channel, forking: None, child: None, feed };
+        let built_at = recording.checkpoint(stretch).map(|checkpoint| checkpoint.event);
+        let mut engine = Self { extent, built_at, channel, forking: None, child: None, feed };
         engine.feed()?;
         Ok((engine, [input, theirs]))
     }
@@ -103,11 +106,14 @@ impl Feed {
     fn refill(&mut self) -> folder::Result<bool> {
         self.bytes.clear();
         self.sent = 0;
+        let is_image = self.reader.is_in_image();
         if self.left == 0 || !self.reader.read(&mut self.bytes)? {
             return Ok(false);
         }
-        self.bytes.truncate(self.left.try_into().unwrap_or(usize::MAX));
-        self.left -= self.bytes.len() as u64;
+        if !is_image {
+            self.bytes.truncate(self.left.try_into().unwrap_or(usize::MAX));
+            self.left -= self.bytes.len() as u64;
+        }
         if !self.grown && self.bytes.len() > SMALL_PIPE {
             // A user's pipes share a quota; a small one is only slower.
             let _ = pipe::fcntl_setpipe_size(&self.pipe, LARGE_PIPE);
@@ -117,9 +123,9 @@ impl Feed {
     }
 }
 
-/// The length of a log's entries up to the last effect of `event`.
-fn length_through(recording: &Recording, log: LogId, event: u64) -> folder::Result<u64> {
-    let mut events = recording.events(log)?;
+/// The length of a stretch's own entries up to the last effect of `event`.
+fn length_through(recording: &Recording, stretch: &Stretch, event: u64) -> folder::Result<u64> {
+    let mut events = recording.events_in(std::slice::from_ref(stretch));
     loop {
         let length = events.offset();
         if events.next(|number, _| number <= event)? != Some(true) {

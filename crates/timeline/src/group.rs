@@ -4,10 +4,11 @@
 //! group's leader is a watchdog, which kills the group when a pipe from us closes.
 
 use crate::Error;
+use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, setpgid, waitpgid};
 use std::ffi::OsString;
 use std::io::{self, PipeWriter};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
@@ -16,15 +17,14 @@ use std::{env, ffi::OsStr};
 /// How to start a replaying engine.
 #[derive(Debug)]
 pub struct Launcher {
-    /// Inherited, since a wrapper opens it by its number.
-    _executable: OwnedFd,
+    /// Engines inherit it, since a wrapper opens it by its number.
+    executable: OwnedFd,
     words: Vec<OsString>,
 }
 
 impl Launcher {
     /// `wrapper` holds words to put before the engine's command.
     pub fn new(executable: OwnedFd, wrapper: &OsStr) -> io::Result<Self> {
-        rustix::io::fcntl_setfd(&executable, rustix::io::FdFlags::empty())?;
         let words = wrapper.as_bytes().split(u8::is_ascii_whitespace);
         let words = words.filter(|word| !word.is_empty()).map(OsStr::from_bytes);
         let mut words: Vec<_> = words.map(OsString::from).collect();
@@ -37,7 +37,12 @@ impl Launcher {
             }
         }
         words.push(format!("/proc/self/fd/{}", executable.as_raw_fd()).into());
-        Ok(Self { _executable: executable, words })
+        Ok(Self { executable, words })
+    }
+
+    /// The one descriptor that it holds.
+    pub fn descriptor(&self) -> BorrowedFd<'_> {
+        self.executable.as_fd()
     }
 }
 
@@ -65,17 +70,20 @@ impl<'a> Group<'a> {
     ) -> Result<Child, Error> {
         self.leaving.retain_mut(|child| matches!(child.try_wait(), Ok(None)));
         let words = &self.launcher.words;
-        Command::new(&words[0])
+        let inherit = |flags| _ = fcntl_setfd(&self.launcher.executable, flags);
+        inherit(FdFlags::empty());
+        let started = Command::new(&words[0])
             .args(&words[1..])
             .arg(argument)
             .env_clear()
             .stdin(input)
             .stdout(channel)
             .process_group(self.watchdog.as_raw_pid())
-            .spawn()
-            .map_err(|error| {
-                Error::System(format!("start the engine with {}", words[0].display()), error)
-            })
+            .spawn();
+        inherit(FdFlags::CLOEXEC);
+        started.map_err(|error| {
+            Error::System(format!("start the engine with {}", words[0].display()), error)
+        })
     }
 
     pub fn reap_later(&mut self, child: Child) {

@@ -7,6 +7,7 @@
 //! This crate knows nothing of symbols or debuggers, and believes an engine only as far as it must.
 
 mod census;
+mod compare;
 mod driver;
 mod engine;
 mod error;
@@ -23,6 +24,7 @@ pub use history::{History, Means, Observer, Outcome, Replayer, total_work};
 use recording::event::Stream;
 use recording::moment::Moment;
 use recording::process::LogId;
+use std::collections::BTreeSet;
 use std::io;
 use std::num::NonZero;
 
@@ -30,11 +32,21 @@ use std::num::NonZero;
 pub struct Options<'a> {
     /// How engines are started.
     pub launcher: &'a Launcher,
-    /// The logs of one process, to replay only that. Its ancestors are then replayed silently, as
-    /// far as they are needed.
-    pub only: Option<&'a [LogId]>,
+    /// How much.
+    pub scope: Scope<'a>,
     /// How many engines should run at once.
     pub slots: NonZero<usize>,
+}
+
+/// How much of a recording is replayed.
+#[derive(Clone, Copy)]
+pub enum Scope<'a> {
+    /// Every process.
+    All,
+    /// The same, but from all checkpoints at once, and each is compared with the replay that comes to it.
+    Checkpoints,
+    /// The process that has these logs. Its ancestors are replayed silently, as far as they are needed.
+    Process(&'a [LogId]),
 }
 
 /// Where the program's output goes.
@@ -49,9 +61,11 @@ pub trait Sink {
 /// What a replay did.
 #[derive(Debug, Default)]
 pub struct Summary {
-    /// How many of the logs that were asked for were replayed to their ends.
-    pub logs: u64,
-    /// How many events those held.
+    /// The logs that were asked for and replayed.
+    pub logs: BTreeSet<LogId>,
+    /// How many checkpoints were compared.
+    pub compared: u64,
+    /// How many events the logs held.
     pub events: u64,
     /// The logs that could not be replayed, since their parents' logs end before they were forked.
     pub unreached: Vec<LogId>,

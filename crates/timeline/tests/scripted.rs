@@ -2,7 +2,7 @@
 //!
 //! This executable is its own engine: one that runs nothing, and reports what its log spells out.
 
-use backspin_timeline::{Error, Launcher, Options, Sink, Summary, replay};
+use backspin_timeline::{Error, Launcher, Options, Scope, Sink, Summary, replay};
 use libtest_mimic::{Arguments, Trial};
 use protocol::channel;
 use protocol::replay::{ARGUMENT, Piece, Reply, Report};
@@ -113,7 +113,16 @@ fn play(
     let mut writer = Writer::create(&scratch.path().join("rec"), &Header::default(), None).unwrap();
     for (pid, &(origin, ref steps)) in (1..).zip(logs) {
         let (program, args) = (Text::default(), Vec::new());
-        let begun = Begun { log: LogId(pid), origin, pid, parent_pid: 0, program, args, time: 0 };
+        let begun = Begun {
+            log: LogId(pid),
+            origin,
+            pid,
+            parent_pid: 0,
+            program,
+            args,
+            time: 0,
+            parent_segment: None,
+        };
         let mut log = writer.begin_log(begun).unwrap();
         writer.append(&mut log, &encode(steps)).unwrap();
         writer.end_log(log, Outcome::Killed, 0).unwrap();
@@ -122,7 +131,11 @@ fn play(
     let recording = Recording::open(writer.folder()).unwrap();
     let launcher =
         Launcher::new(File::open("/proc/self/exe").unwrap().into(), "".as_ref()).unwrap();
-    let options = Options { launcher: &launcher, only, slots: NonZero::new(2).unwrap() };
+    let options = Options {
+        launcher: &launcher,
+        scope: only.map_or(Scope::All, Scope::Process),
+        slots: NonZero::new(2).unwrap(),
+    };
     let mut printed = Printed::default();
     (replay(&recording, &options, Some(&mut printed)), printed.0)
 }
@@ -143,7 +156,7 @@ fn more_output_than_is_held_comes_in_order_across_gaps() {
     let origins = [fork(1, 0), fork(1, 1), EXEC, EXEC];
     logs.extend(origins.into_iter().zip((0..4).rev().map(|turn| turns(turn).collect())));
     let (summary, printed) = play(&logs, None);
-    assert_eq!(summary.unwrap().logs, 5);
+    assert_eq!(summary.unwrap().logs.len(), 5);
     assert!(printed.into_iter().eq(orders()));
 }
 
@@ -164,7 +177,7 @@ fn one_process_needs_its_ancestors_only_up_to_its_fork() {
         (Origin::Exec { parent: LogId(4), event: 0 }, vec![Step::Print(9, 8)]),
     ];
     let (summary, printed) = play(&logs, Some(&[LogId(4), LogId(5)]));
-    assert_eq!((summary.unwrap().logs, printed), (2, vec![3, 9]));
+    assert_eq!((summary.unwrap().logs.len(), printed), (2, vec![3, 9]));
 }
 
 fn a_fork_that_its_parent_never_logged_is_reported() {

@@ -1,16 +1,14 @@
 //! `debug` and `live`.
 
-use super::replay::{explain, launcher, require_known_clock};
+use super::replay::{cores, explain, launcher, require_known_clock};
 use crate::args::{Debugger, Selection, Source};
 use crate::error::{Error, Kind, Status};
 use crate::{engine, select, show, streams};
 use debugger::{Client, Front, Live, Spot, Subject, Terminal};
 use recording::folder::{Home, Recording};
 use std::ffi::OsString;
-use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::{fs, thread};
-use supervisor::{Destination, Job};
+use supervisor::{Destination, Job, Policy, memory};
 use timeline::Means;
 
 pub fn debug(
@@ -28,13 +26,15 @@ pub fn debug(
     let index = match (&selection.process, at) {
         (Some(name), _) => select::process(&recording, &processes, name)?,
         (None, Some(Spot::Moment(moment))) if let Some(index) = holds(moment.log) => index,
-        (None, _) => first.map_or(0, |failure| failure.process),
+        (None, _) => {
+            first.map_or_else(|| select::first(&recording, &processes), |failure| failure.process)
+        }
     };
     let process = processes.get(index).ok_or_else(|| {
         Error::new(Kind::Failed, format!("{} holds no process", recording.folder().display()))
             .hint("`backspin info` shows what is known")
     })?;
-    let logs = select::recorded(process)?.logs.clone();
+    let logs = select::logs(&recording, process)?;
     let failure = first.into_iter().chain(others).find(|failure| failure.process == index);
     if processes.len() > 1 {
         streams::say(&format!("debugging process {}: {}", process.pid, show::process(process)));
@@ -49,11 +49,15 @@ pub fn live(output: Option<PathBuf>, command: Vec<OsString>, debugger: Debugger)
             .hint("check $TMPDIR")
     })?;
     let is_kept = output.is_some();
-    // A recording that is thrown away must not become the latest.
-    let home = Home::from_environment().filter(|_| is_kept);
+    let (home, policy) =
+        (Home::from_environment(), Policy { is_unlisted: !is_kept, ..Policy::default() });
     let destination = Destination::Folder(output.unwrap_or(scratch.path().join("recording")), home);
-    let mut live =
-        Live::new(supervisor::lead(Job { command, destination, engine: engine::executable()? })?);
+    let mut live = Live::new(supervisor::lead(Job {
+        command,
+        destination,
+        engine: engine::executable()?,
+        policy,
+    })?);
     let folder = live.folder().to_owned();
     let status = run(Subject::Live(&mut live), debugger, &folder);
     let recorded = live.finish(is_kept, &mut streams::say);
@@ -71,8 +75,8 @@ fn run(subject: Subject, debugger: Debugger, folder: &Path) -> Status {
     let client = port.map_or(if lldb { Client::Lldb } else { Client::Gdb }, Client::Port);
     let terminal = Terminal { say: streams::say, inert: show::inert, shows_progress: !batch };
     let front = Front { client, is_batch: batch, scripts, symbols, source_map, terminal };
-    let slots = thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN);
-    let means = Means { memory: memory.map_or_else(|| total_memory() / 4, |it| it.0), slots };
+    let means =
+        Means { memory: memory.map_or_else(|| memory::total() / 4, |it| it.0), slots: cores() };
     debugger::debug(subject, &launcher()?, means, &front).map_err(|error| match error {
         debugger::Error::Timeline(error) => match Recording::open(folder) {
             Ok(recording) => explain(&recording, error),
@@ -86,12 +90,4 @@ fn run(subject: Subject, debugger: Debugger, folder: &Path) -> Status {
         debugger::Error::System(..) => Error::new(Kind::Failed, error),
         debugger::Error::Interrupted => Error::new(Kind::Interrupted, error),
     })
-}
-
-/// The machine's memory, or the container's if that is less.
-fn total_memory() -> u64 {
-    let system = rustix::system::sysinfo();
-    let limit =
-        fs::read_to_string("/sys/fs/cgroup/memory.max").ok().and_then(|it| it.trim().parse().ok());
-    (system.totalram * u64::from(system.mem_unit)).min(limit.unwrap_or(u64::MAX))
 }

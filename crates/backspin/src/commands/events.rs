@@ -17,14 +17,17 @@ pub fn events(source: &Source, selection: &Selection, format: Format) -> Status 
     let processes = recording.processes();
     let index = match &selection.process {
         Some(name) => select::process(&recording, &processes, name)?,
-        None => recording.failures(&processes)?.0.map_or(0, |failure| failure.process),
+        None => recording
+            .failures(&processes)?
+            .0
+            .map_or_else(|| select::first(&recording, &processes), |failure| failure.process),
     };
     let Some(process) = processes.get(index) else {
         return require_finished(&recording).map(|()| 0);
     };
     let mut report = Report::new();
-    let printed = select::recorded(process)?.logs.iter().try_for_each(|&log| {
-        let mut lines = Lines::new(&recording, log)?;
+    let printed = select::logs(&recording, process)?.into_iter().try_for_each(|log| {
+        let mut lines = Lines::new(log, recording.events(log));
         while let Some(line) = lines.next()? {
             if format.json {
                 report.json(&line.json(process.pid))
@@ -43,7 +46,9 @@ pub fn events(source: &Source, selection: &Selection, format: Format) -> Status 
 
 /// The line that `events` prints for the event at `moment`.
 pub fn line_at(recording: &Recording, moment: Moment) -> Option<String> {
-    let mut lines = Lines::new(recording, moment.log).ok()?;
+    let before = moment.event.saturating_sub(1);
+    let rest = recording.from_event(&recording.stretch_with(moment.log, before)?, before);
+    let mut lines = Lines::new(moment.log, recording.events_in(&[rest]));
     std::iter::from_fn(|| lines.next().ok()?)
         .find(|line| line.moment == moment)
         .map(|line| line.text())
@@ -70,8 +75,8 @@ struct Lines {
 }
 
 impl Lines {
-    fn new(recording: &Recording, log: LogId) -> folder::Result<Self> {
-        Ok(Self { log, events: recording.events(log)?, current: None, entered: HashMap::new() })
+    fn new(log: LogId, events: Events) -> Self {
+        Self { log, events, current: None, entered: HashMap::new() }
     }
 
     fn next(&mut self) -> folder::Result<Option<Line>> {

@@ -1,10 +1,14 @@
 //! `info`.
 
+use super::incident;
 use crate::args::{Format, Selection, Source};
 use crate::error::{Error, Status};
 use crate::streams::Report;
 use crate::{select, show};
-use recording::folder::{Cause, Failure, Fate, Process, Recording, State};
+use recording::folder::{
+    Cause, Checkpoint, Failure, Fate, Process, Recording, Sizes, State, Stretch,
+};
+use recording::moment::Moment;
 use serde_json::{Value, json};
 use std::time::Duration;
 
@@ -20,20 +24,19 @@ struct Info {
     listed: Vec<(usize, usize)>,
     failure: Option<Failure>,
     candidates: Vec<Failure>,
-    log_bytes: u64,
-    file_bytes: u64,
+    sizes: Sizes,
 }
 
 pub fn info(source: &Source, selection: &Selection, format: Format) -> Status {
     let recording = select::open(&source.recording)?;
-    let (log_bytes, file_bytes) = recording.check_lengths()?;
+    let sizes = recording.check_lengths()?;
     let processes = recording.processes();
     let listed = match &selection.process {
         Some(name) => vec![(select::process(&recording, &processes, name)?, 0)],
         None => depth_first(&processes),
     };
     let (failure, candidates) = recording.failures(&processes)?;
-    let info = Info { recording, processes, listed, failure, candidates, log_bytes, file_bytes };
+    let info = Info { recording, processes, listed, failure, candidates, sizes };
     let mut report = Report::new();
     if format.json { report.json(&info.json()) } else { info.print(&mut report) }?;
     report.finish().map(|()| 0)
@@ -68,10 +71,13 @@ impl Info {
         if let Some(duration) = self.duration() {
             field("lasted", format!("{:.3} s", duration.as_secs_f64()))?;
         }
-        field(
-            "outcome",
-            show::root_exit(recording, processes).map_or("unknown".into(), show::exit),
-        )?;
+        let no_end = if recording.state == State::Finished { "it went on" } else { "unknown" };
+        field("outcome", show::root_exit(recording, processes).map_or(no_end.into(), show::exit))?;
+        recording
+            .incident
+            .iter()
+            .flat_map(incident::fields)
+            .try_for_each(|(name, value)| field(name, value))?;
         match (recording.state, &recording.stopped) {
             (State::Finished, _) => {}
             (State::InProgress, _) => field("state", "still being recorded".into())?,
@@ -90,8 +96,25 @@ impl Info {
         field("machine", format!("Linux {}, {}", header.kernel, header.cpu.brand))?;
         let logs = show::count(recording.logs.len() as u64, "log", "logs");
         let files = show::count(recording.files.len() as u64, "stored file", "stored files");
-        let [log_size, file_size] = [self.log_bytes, self.file_bytes].map(show::size);
-        field("size", format!("{log_size} in {logs}, {file_size} in {files}"))?;
+        let mut size = format!(
+            "{} in {logs}, {} in {files}",
+            show::size(self.sizes.logs),
+            show::size(self.sizes.files)
+        );
+        if let count @ 1.. = self.checkpoints().count() as u64 {
+            let count = show::count(count, "checkpoint", "checkpoints");
+            size += &format!(", {} in {count}", show::size(self.sizes.checkpoints));
+        }
+        field("size", size)?;
+        for (index, stretch) in self.stretches().iter().enumerate() {
+            let start = Moment::at_event(stretch.log, recording.first_event(stretch));
+            let what = if stretch.segments.is_empty() { "only the checkpoint at" } else { "from" };
+            let (name, time) = (
+                if index == 0 { "history" } else { "" },
+                show::time(recording.first_time(stretch)),
+            );
+            field(name, format!("{what} {start}, {time}"))?;
+        }
         recording.notes.iter().try_for_each(|note| field("note", note.clone()))?;
 
         report.line("")?;
@@ -102,6 +125,20 @@ impl Info {
             let indent = 2 * depth.min(MAX_DEPTH);
             report.line(&format!("{:>9}  {:indent$}{what}  ({fate})", process.pid, ""))
         })
+    }
+
+    fn checkpoints(&self) -> impl Iterator<Item = &Checkpoint> {
+        self.recording.logs.values().flat_map(|log| log.checkpoints.values())
+    }
+
+    /// What there is of the process that failed or is listed first, unless that is all.
+    fn stretches(&self) -> Vec<Stretch> {
+        let index = self.failure.map(|it| it.process).filter(|_| self.listed.len() > 1);
+        let process =
+            index.or(self.listed.first().map(|it| it.0)).map(|index| &self.processes[index]);
+        let logs = process.into_iter().flat_map(|process| &process.logs);
+        let stretches: Vec<_> = logs.flat_map(|&log| self.recording.stretches(log)).collect();
+        if stretches.iter().all(|it| it.segments.start == 0) { Vec::new() } else { stretches }
     }
 
     fn duration(&self) -> Option<Duration> {
@@ -128,6 +165,15 @@ impl Info {
                 "cause": cause(failure.cause),
             })
         };
+        let checkpoint = |it: &Checkpoint| {
+            json!({
+                "moment": Moment::at_event(it.log, it.event),
+                "time": show::exact_time(it.time),
+                "bytes": it.added,
+                "pause_seconds": show::seconds(it.pause),
+                "has_log": recording.logs[&it.log].segments.contains_key(&it.segment),
+            })
+        };
         let files = recording.files.values();
         let files = files.map(|(bytes, path)| json!({ "path": path.lossy(), "bytes": bytes }));
         let listed = self.listed.iter().map(|&(index, _)| self.process_json(&processes[index]));
@@ -144,8 +190,11 @@ impl Info {
             "failure": self.failure.as_ref().map(failure),
             "candidates": self.candidates.iter().map(failure).collect::<Value>(),
             "processes": listed.collect::<Value>(),
-            "log_bytes": self.log_bytes,
-            "file_bytes": self.file_bytes,
+            "log_bytes": self.sizes.logs,
+            "file_bytes": self.sizes.files,
+            "checkpoint_bytes": self.sizes.checkpoints,
+            "checkpoints": self.checkpoints().map(checkpoint).collect::<Value>(),
+            "incident": recording.incident.as_ref().map(incident::json),
             "files": files.collect::<Value>(),
             "notes": recording.notes,
         });
@@ -175,6 +224,7 @@ impl Info {
 fn cause(cause: Cause) -> String {
     match cause {
         Cause::Exit(exit) => show::exit(exit),
+        Cause::Noticed => "the incident".into(),
         Cause::Fault(signal) if signal.code <= 0 => show::signal(signal.number),
         Cause::Fault(signal) => {
             format!("{} (address {:#x})", show::signal(signal.number), signal.address)

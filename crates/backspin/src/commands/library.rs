@@ -47,7 +47,7 @@ fn row(folder: &Path) -> Row {
     let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let mut json = json!({ "name": name, "recording": folder.to_string_lossy() });
     let opened = Recording::open(folder).and_then(|it| Ok((it.check_lengths()?, it)));
-    let ((logs, files), recording) = match opened {
+    let (sizes, recording) = match opened {
         Ok(opened) => opened,
         Err(error) => {
             let state = match error.problem {
@@ -66,12 +66,13 @@ fn row(folder: &Path) -> Row {
     json["state"] = show::state(recording.state).into();
     json["started"] = show::exact_time(header.time).into();
     json["command"] = show::words_json(&header.command);
-    json["bytes"] = (logs + files).into();
+    json["bytes"] = sizes.total().into();
     let outcome = match (recording.state, exit) {
+        _ if let Some(incident) = &recording.incident => incident.reason.name(),
         (State::Finished, Some(exit)) => show::exit(exit),
         (state, _) => show::state(state).into(),
     };
-    let (started, size) = (show::time(header.time), show::size(logs + files));
+    let (started, size) = (show::time(header.time), show::size(sizes.total()));
     let cells = [name, started, size, outcome, show::short_command(&header.command)];
     Row { started: header.time, cells, json: show::with_exit(json, exit) }
 }

@@ -2,6 +2,8 @@
 
 mod debug;
 mod events;
+mod guard;
+mod incident;
 mod info;
 mod library;
 mod record;
@@ -9,6 +11,7 @@ mod replay;
 
 pub use debug::{debug, live};
 pub use events::events;
+pub use guard::{guard, save, status};
 pub use info::info;
 pub use library::{list, remove};
 pub use record::record;

@@ -15,7 +15,7 @@ use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
 use std::num::NonZero;
 use std::{env, slice, thread};
-use timeline::{Launcher, Options, Sink, Summary};
+use timeline::{Launcher, Options, Scope, Sink, Summary};
 
 pub fn replay(source: &Source, selection: &Selection, mark: bool) -> Status {
     let recording = select::open(&source.recording)?;
@@ -24,9 +24,13 @@ pub fn replay(source: &Source, selection: &Selection, mark: bool) -> Status {
         Some(name) => Some(select::process(&recording, &processes, name)?),
         None => None,
     };
-    let process = only.map(|index| select::recorded(&processes[index])).transpose()?;
-    let logs = process.map(|process| &process.logs[..]);
-    let summary = run(&recording, logs, Some(&mut Printer::new(mark)))?;
+    let process = only.map(|index| &processes[index]);
+    let logs = process.map(|process| select::logs(&recording, process)).transpose()?;
+    let summary = run(
+        &recording,
+        logs.as_deref().map_or(Scope::All, Scope::Process),
+        Some(&mut Printer::new(mark)),
+    )?;
 
     // A process that ended was replayed whole, whatever became of the others.
     if process.is_none_or(|process| process.fate == Fate::Unknown) || !summary.unreached.is_empty()
@@ -43,7 +47,10 @@ pub fn replay(source: &Source, selection: &Selection, mark: bool) -> Status {
     if let Some(process @ Process { fate: fate @ Fate::Unrecorded(_), .. }) = last {
         streams::say(&format!("{} was {}", show::process(process), show::fate(fate)));
     }
-    exit.map(|exit| exit.shell_status()).ok_or_else(|| {
+    // A window is whole without an end.
+    let goes_on =
+        last.is_some_and(|it| it.fate == Fate::Unknown) && recording.state == State::Finished;
+    exit.map(|exit| exit.shell_status()).or(goes_on.then_some(0)).ok_or_else(|| {
         Error::new(Kind::Failed, "the recording doesn't say how the process ended")
             .hint("`backspin info` shows what is known")
     })
@@ -52,11 +59,14 @@ pub fn replay(source: &Source, selection: &Selection, mark: bool) -> Status {
 pub fn verify(source: &Source, format: Format) -> Status {
     let recording = select::open(&source.recording)?;
     let processes = recording.processes();
-    let summary = run(&recording, None, None)?;
+    let summary = run(&recording, Scope::Checkpoints, None)?;
     require_finished(&recording)?;
     require_whole(&recording, &processes, &summary)?;
 
-    let recorded = processes.iter().filter(|process| !process.logs.is_empty()).count() as u64;
+    let recorded =
+        processes.iter().filter(|it| it.logs.iter().any(|log| summary.logs.contains(log))).count()
+            as u64;
+    let checkpoints = recording.logs.values().map(|log| log.checkpoints.len() as u64).sum();
     let (path, files) = (recording.folder().to_string_lossy(), recording.files.len() as u64);
     let mut report = Report::new();
     if format.json {
@@ -64,30 +74,32 @@ pub fn verify(source: &Source, format: Format) -> Status {
             "recording": path,
             "ok": true,
             "processes": recorded,
-            "logs": summary.logs,
+            "logs": summary.logs.len(),
+        "checkpoints": checkpoints,
+        "compared": summary.compared,
             "events": summary.events,
             "files": files,
         }))?;
     } else {
         report.line(&format!(
-            "{path} is whole and replays: {}, {}, {}",
+            "{path} is whole and replays: {}, {}, {}, {}",
             show::count(recorded, "process", "processes"),
             show::count(summary.events, "event", "events"),
+            show::count(checkpoints, "checkpoint", "checkpoints"),
             show::count(files, "stored file", "stored files"),
         ))?;
     }
     report.finish().map(|()| 0)
 }
 
-fn run(
-    recording: &Recording,
-    only: Option<&[LogId]>,
-    sink: Option<&mut dyn Sink>,
-) -> Result<Summary, Error> {
+fn run(recording: &Recording, scope: Scope, sink: Option<&mut dyn Sink>) -> Result<Summary, Error> {
     require_known_clock(recording)?;
-    let slots = thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN);
-    timeline::replay(recording, &Options { launcher: &launcher()?, only, slots }, sink)
+    timeline::replay(recording, &Options { launcher: &launcher()?, scope, slots: cores() }, sink)
         .map_err(|error| explain(recording, error))
+}
+
+pub fn cores() -> NonZero<usize> {
+    thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN)
 }
 
 pub fn require_known_clock(recording: &Recording) -> Result<(), Error> {
@@ -110,6 +122,11 @@ pub fn launcher() -> Result<Launcher, Error> {
     // Each process that was alive at one time may need an engine, and its descriptors, at once.
     let maximum = getrlimit(Resource::Nofile).maximum;
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    plain_launcher()
+}
+
+/// The same, but the limits stay as they are, for a program that is to inherit them.
+pub fn plain_launcher() -> Result<Launcher, Error> {
     Launcher::new(engine::executable()?, &wrapper())
         .map_err(|error| Error::new(Kind::Failed, format!("can't prepare the engine: {error}")))
 }

@@ -24,7 +24,7 @@ fn replay_edited(mut edit: impl FnMut(Entry) -> Entry) -> Outcome {
     }
     for (&id, log) in &original.logs {
         let (mut events, mut encoder, mut bytes) =
-            (original.events(id).unwrap(), Encoder::default(), Vec::new());
+            (original.events(id), Encoder::default(), Vec::new());
         let mut encode = |_, entry: Entry| match edit(entry) {
             Entry::Event(event) => encoder.event(&event, &mut bytes),
             Entry::Effect(effect) => encoder.effect(&effect, &mut bytes),

@@ -6,6 +6,7 @@ mod support;
 
 mod bad_pointers;
 mod build_tools;
+mod checkpoints;
 mod commands;
 mod damage;
 mod databases;

@@ -1,18 +1,14 @@
 //! Network servers, recorded while a client that is not recorded talks to them over loopback.
 
 use std::io::{Read, Write};
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, TcpStream};
 use std::path::Path;
 use std::{fs, thread};
 
 use rustix::process::{Signal, kill_process};
 
 use crate::support::job::{Job, Outcome, TIME_LIMIT};
-use crate::support::sandbox::{BACKSPIN, Sandbox, input};
-
-fn free_port() -> u16 {
-    TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap().local_addr().unwrap().port()
-}
+use crate::support::sandbox::{BACKSPIN, Sandbox, free_port, input};
 
 /// A server that is being recorded.
 struct Server {

@@ -131,7 +131,7 @@ fn wander(
     seed: u64,
     budget: u64,
 ) {
-    let (mut random, mut here, last) = (Random(seed), 0, transitions.len());
+    let (mut random, mut here, last) = (Random(seed), transitions.len(), transitions.len());
     for number in 0..MOVES {
         let hooks = Rc::new(random_hooks(&mut random, sights, transitions, sights[here].thread));
         let breaks = |at: usize| {
@@ -182,26 +182,26 @@ fn wander(
 fn random_moves_find_what_a_plain_run_has_there() {
     let sandbox = Sandbox::new();
     compile(&sandbox, "mixed.c", "mixed", &["-O1", "-static"]);
-    sandbox.backspin(&["record", "-o", "run", "--", "./mixed"]).expect_status(0);
+    sandbox
+        .backspin(&["record", "-o", "run", "--checkpoint-every", "1ms", "--", "./mixed"])
+        .expect_status(0);
     let launcher =
         Launcher::new(File::open(env!("BACKSPIN_ENGINE")).unwrap().into(), OsStr::new("")).unwrap();
-    let open = |memory| {
+    let open = |memory, event| {
         let recording = Recording::open(&sandbox.work().join("run")).unwrap();
-        History::open(
-            recording,
-            LogId(1),
-            None,
-            &launcher,
-            Means { memory, slots: NonZero::new(2).unwrap() },
-        )
-        .unwrap()
+        let (place, slots) =
+            ((recording.stretches(LogId(1)).remove(0), event), NonZero::new(2).unwrap());
+        History::open(recording, place, None, &launcher, Means { memory, slots }).unwrap()
     };
-    let (sights, transitions) = run_plainly(&mut open(0));
+    let (sights, transitions) = run_plainly(&mut open(0, 0));
     let threads: std::collections::BTreeSet<_> = sights.iter().map(|sight| sight.thread).collect();
     assert!(sights.len() > 100_000 && threads.len() == 3, "{} steps of {threads:?}", sights.len());
 
     let first = std::env::var("BACKSPIN_TEST_SEED").map_or(0, |seed| seed.parse().unwrap());
     for (seed, budget) in (first..).zip([1 << 30, 1 << 30, 6 << 20]) {
-        wander(&mut open(budget), &sights, &transitions, seed, budget);
+        // It has the start only once it goes there.
+        let mut history = open(budget, u64::MAX);
+        history.seek(Position::END, &mut ()).unwrap();
+        wander(&mut history, &sights, &transitions, seed, budget);
     }
 }

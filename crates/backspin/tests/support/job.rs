@@ -134,6 +134,11 @@ impl Job {
         String::from_utf8_lossy(&self.stdout.so_far()).into_owned()
     }
 
+    /// Standard error so far.
+    pub fn err(&self) -> String {
+        String::from_utf8_lossy(&self.stderr.so_far()).into_owned()
+    }
+
     /// Waits until standard output holds `text`, and returns all of it.
     #[track_caller]
     pub fn wait_for(&self, text: &str) -> String {

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::fs::{self, Permissions};
+use std::net::{Ipv4Addr, TcpListener};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -118,6 +119,15 @@ impl Sandbox {
         self.run(&[&[self.backspin.as_str()], args].concat())
     }
 
+    /// What a reporting command prints with `--json`.
+    #[track_caller]
+    pub fn json(&self, args: &[&str]) -> serde_json::Value {
+        serde_json::from_slice(
+            &self.backspin(&[args, &["--json"]].concat()).expect_status(0).stdout,
+        )
+        .unwrap()
+    }
+
     pub fn start_recording(&self, command: &[&str]) -> Job {
         self.start(&[&[self.backspin.as_str(), "record", "--"], command].concat())
     }
@@ -151,6 +161,10 @@ impl Sandbox {
         self.expect_replay(&recorded);
         recorded
     }
+}
+
+pub fn free_port() -> u16 {
+    TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap().local_addr().unwrap().port()
 }
 
 /// The absolute path of something under `tests/inputs`, which other people's programs read.

@@ -17,8 +17,8 @@ pub struct Progress {
     /// When it is next drawn, once a move has begun.
     due: Option<Instant>,
     is_shown: bool,
-    /// The work of all of a log.
-    total: Option<(LogId, u64)>,
+    /// The work before the start and the end of a log.
+    total: Option<(LogId, [u64; 2])>,
 }
 
 impl Progress {
@@ -37,7 +37,9 @@ impl Progress {
         }
         self.total.take_if(|total| total.0 != log);
         let measure = || timeline::total_work(&Recording::open(folder).ok()?, log).ok();
-        let (_, total) = *self.total.get_or_insert_with(|| (log, measure().unwrap_or(u64::MAX)));
+        let (_, [start, end]) =
+            *self.total.get_or_insert_with(|| (log, measure().unwrap_or([0, u64::MAX])));
+        let [work, total] = [work, end].map(|work| work.saturating_sub(start));
         let percent = (work / total.div_ceil(100).max(1)).min(100);
         let bar: String =
             (0..=WIDTH).map(|it| if it == percent * WIDTH / 100 { '|' } else { '-' }).collect();

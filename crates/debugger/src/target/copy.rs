@@ -3,7 +3,7 @@
 //! It lasts until the next move through history. A thread whose rip or rsp has been changed has left
 //! history, so it runs in the copy, alone, and no system call of its reaches the kernel.
 
-use super::{Console, Stop, Target, Why, registers, word};
+use super::{Console, Stop, Target, Why, registers};
 use crate::Error;
 use linux_raw_sys::errno::{ENOMEM, ENOSYS};
 use linux_raw_sys::general::{
@@ -121,7 +121,7 @@ impl Throwaway {
             nr::__NR_writev if matches!(first, 1 | 2) && third > 0 => {
                 let part = |number: u64| {
                     let field =
-                        |offset| word(&self.replayer, second.wrapping_add(16 * number + offset));
+                        |offset| self.replayer.word(second.wrapping_add(16 * number + offset));
                     field(0).zip(field(8))
                 };
                 let parts: Vec<_> = (0..third.min(nr::UIO_MAXIOV.into())).map_while(part).collect();

@@ -20,7 +20,7 @@ use crate::Error;
 use program::Program;
 use protocol::steer::{Hooks, Position, State, Thread};
 use recording::event::Place;
-use recording::folder::{Failure, Recording, Text};
+use recording::folder::{Failure, Recording, Stretch, Text};
 use recording::moment::Moment;
 use recording::process::LogId;
 use std::path::Path;
@@ -32,7 +32,7 @@ pub enum Subject<'a> {
     Recorded {
         /// The recording.
         recording: Box<Recording>,
-        /// The process's logs, in order. It has at least one.
+        /// The process's logs, in order. It has at least one, and the recording has some of each.
         logs: Vec<LogId>,
         /// How it failed, if it did.
         failure: Option<Failure>,
@@ -138,13 +138,10 @@ impl<'a> Target<'a> {
                 (Recording::open(live.folder())?, vec![log], None, None, Some(live), Some(length))
             }
         };
-        let log = match at {
-            Some(spot) => spot.log(&recording, &logs)?,
-            None => spot::first_program(&recording, &logs),
-        };
+        let place = at.unwrap_or(Spot::Start).locate(&recording, &logs, failure)?;
         let mut sysroot = Sysroot::new(folder.join("root"));
-        let program = Program::of(&recording, log, &mut sysroot)?;
-        let history = History::open(recording, log, length, launcher, means)?;
+        let program = Program::of(&recording, place.0.log, &mut sysroot)?;
+        let history = History::open(recording, place, length, launcher, means)?;
         let stop = Stop { thread: history.here().thread(), why: Why::Arrived };
         let (panic, copy, has_dropped_copy) = Default::default();
         let mut target = Self {
@@ -247,10 +244,10 @@ impl<'a> Target<'a> {
         Watcher { console, folder, log: self.log(), is_live: self.is_live() }
     }
 
-    /// Goes over to the start of another of the process's logs.
-    fn enter(&mut self, log: LogId) -> Result<(), Error> {
-        let program = Program::of(self.history.recording(), log, &mut self.sysroot)?;
-        self.history.enter(log)?;
+    /// Goes over to another of the process's stretches, somewhere before an event.
+    fn enter(&mut self, place: (Stretch, u64)) -> Result<(), Error> {
+        let program = Program::of(self.history.recording(), place.0.log, &mut self.sysroot)?;
+        self.history.enter(place)?;
         self.program = program;
         Ok(())
     }
@@ -274,9 +271,4 @@ impl<'a> Target<'a> {
 fn registers(replayer: &Replayer, thread: u32) -> Result<State, Error> {
     let missing = || Error::refused(format!("thread {thread} doesn't exist at this moment"));
     replayer.registers(thread)?.ok_or_else(missing)
-}
-
-/// The word at `address`, if it can be read.
-fn word(replayer: &Replayer, address: u64) -> Option<u64> {
-    Some(u64::from_le_bytes(replayer.read(address, 8).ok()?.try_into().ok()?))
 }

@@ -140,17 +140,37 @@ impl Target<'_> {
             return self.halt(hooks.only.unwrap_or(self.history.here().thread()), why);
         }
         let next = self.logs.iter().copied().find(|&log| log > self.log());
-        if let Some(log) = next {
-            self.enter(log)?;
+        let next = next.and_then(|log| self.recording().stretches(log).into_iter().next());
+        if let Some(stretch) = next.filter(|it| it.segments.start == 0 && self.is_last_stretch()) {
+            self.enter((stretch, 0))?;
             return self.halt(self.history.here().thread(), Why::Exec);
         }
         console.say(&self.ending());
         self.halt(hooks.steps.map_or(self.history.here().thread(), |_| thread), why)
     }
 
+    /// Whether the current stretch goes to the end of its log.
+    fn is_last_stretch(&self) -> bool {
+        let (recording, log) = (self.recording(), self.log());
+        recording.has_end(log) && recording.stretches(log).last() == Some(self.history.stretch())
+    }
+
     /// What became of the process at the end of its history.
     fn ending(&self) -> String {
         use recording::folder::Outcome;
+        if !self.is_last_stretch() {
+            let recording = self.recording();
+            let now = (self.log(), self.history.stretch().segments.start);
+            let mut all = self.logs.iter().flat_map(|&log| recording.stretches(log));
+            return match all.find(|it| (it.log, it.segments.start) > now) {
+                Some(it) => format!(
+                    "the recording has a gap here; `goto {}:{}` goes past it",
+                    it.log.0,
+                    recording.first_event(&it)
+                ),
+                None => "the recording ends here, and the process went on".into(),
+            };
+        }
         let ended = self.recording().logs.get(&self.log()).and_then(|log| log.ended.as_ref());
         match ended.map(|ended| &ended.outcome) {
             Some(Outcome::Exit(Exit::Status(status))) => {
@@ -164,6 +184,7 @@ impl Target<'_> {
                 "here the process went on to a program that is not recorded".into()
             }
             Some(Outcome::Abandoned(reason)) => format!("the recording ends here: {reason}"),
+            Some(Outcome::Cut) => "the recording ends here, and the process went on".into(),
             None => "the recording is unfinished, and ends here".into(),
         }
     }

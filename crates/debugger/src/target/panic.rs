@@ -4,7 +4,7 @@
 //! breakpoint where panics begin. Some are caught, and tests may even expect theirs. The one that
 //! counts is the first whose place in the source the process went on to print.
 
-use super::{Console, Target, Watcher, word};
+use super::{Console, Target, Watcher};
 use crate::Error;
 use protocol::steer::{Breakpoint, Hooks, Position, Seen};
 use std::rc::Rc;
@@ -101,9 +101,9 @@ impl Target<'_> {
 /// first words points to a file's name and length, a line and a column.
 fn location(replayer: &Replayer, info: u64) -> Option<String> {
     (0..8).find_map(|index| {
-        let location = word(replayer, info.wrapping_add(8 * index))?;
+        let location = replayer.word(info.wrapping_add(8 * index))?;
         let [name, length, place] =
-            [0, 8, 16].map(|offset| word(replayer, location.wrapping_add(offset)));
+            [0, 8, 16].map(|offset| replayer.word(location.wrapping_add(offset)));
         let name =
             String::from_utf8(replayer.read(name?, length.filter(|&it| it < 4096)?).ok()?).ok()?;
         let place = place.filter(|_| name.ends_with(".rs"))?;

@@ -1,12 +1,13 @@
 //! The program that a log runs, and what its dynamic loader knows: libraries and thread-local storage.
 
-use super::{Sysroot, Target, word};
+use super::{Sysroot, Target};
 use crate::Error;
 use linux_raw_sys::auxvec::{AT_BASE, AT_ENTRY, AT_PHDR, AT_PHNUM};
 use linux_raw_sys::elf::{PT_DYNAMIC, PT_PHDR};
 use protocol::steer::State;
+use recording::codec::Decoder;
 use recording::event::{Effect, Entry, Span};
-use recording::folder::{Recording, Text};
+use recording::folder::{Image, Recording, Text};
 use recording::process::{ContentId, LogId, Origin};
 use symbols::Elf;
 
@@ -47,7 +48,7 @@ pub struct TlsFields {
     pub module: Option<u64>,
 }
 
-/// What the first event of a program's log holds.
+/// What the first event of a program's log holds, or one of its checkpoints.
 #[derive(Default)]
 struct Beginning {
     rsp: u64,
@@ -57,7 +58,7 @@ struct Beginning {
 
 impl Beginning {
     fn of(recording: &Recording, log: LogId) -> Result<Self, Error> {
-        let (mut events, mut it) = (recording.events(log)?, Self::default());
+        let (mut events, mut it) = (recording.events(log), Self::default());
         let mut visit = |event: u64, entry: Entry| {
             match entry {
                 Entry::Effect(Effect::Write { address, bytes }) => {
@@ -77,6 +78,20 @@ impl Beginning {
         };
         while events.next(&mut visit)? == Some(true) {}
         Ok(it)
+    }
+
+    fn at(image: &Image) -> Self {
+        let (mut decoder, mut rest, mut it) =
+            (Decoder::default(), &image.entries[..], Self::default());
+        while let Ok(Some((entry, length))) = decoder.next(rest) {
+            if let Entry::Effect(Effect::Map { span, content: Some((id, _)), .. }) = entry {
+                it.files.push((span, id));
+            }
+            rest = &rest[length..];
+        }
+        // No arguments and no variables come before it.
+        it.writes.push((0, [&[0; 24], &image.auxv[..]].concat()));
+        it
     }
 
     /// It follows the count of arguments and two arrays on the stack.
@@ -104,16 +119,19 @@ impl Beginning {
 impl Program {
     /// Puts it, and its loader, in `sysroot`.
     pub fn of(recording: &Recording, mut log: LogId, sysroot: &mut Sysroot) -> Result<Self, Error> {
-        let begun = |log: LogId| recording.logs.get(&log).map(|it| &it.begun);
-        while let Some(Origin::Fork { parent, .. }) = begun(log).map(|it| it.origin) {
-            log = parent;
-        }
-        let beginning = Beginning::of(recording, log)?;
+        let path = recording.logs.get(&log).map_or(&[][..], |log| &log.begun.program.0);
+        let beginning = loop {
+            let Some(it) = recording.logs.get(&log) else { break Beginning::default() };
+            match (it.checkpoints.values().next(), it.begun.origin) {
+                (Some(checkpoint), _) => break Beginning::at(&recording.image(checkpoint)?),
+                (None, Origin::Fork { parent, .. }) => log = parent,
+                (None, _) => break Beginning::of(recording, log)?,
+            }
+        };
         let mut program =
             Self { auxv: beginning.auxv(), content: None, name: String::new(), loader: None };
         program.content = beginning.file_at(program.entry());
         if let Some(content) = program.content {
-            let path = begun(log).map_or(&[][..], |begun| &begun.program.0);
             program.name = sysroot.add(recording, path, content)?;
             let elf = Elf::new(recording.open_file(content)?);
             if let Some((path, loader)) =
@@ -159,7 +177,7 @@ impl Target<'_> {
     }
 
     fn word(&self, address: u64, offset: u64) -> Option<u64> {
-        word(self.view(), address.wrapping_add(offset))
+        self.view().word(address.wrapping_add(offset))
     }
 
     /// The 7 words of the program's header of this type.

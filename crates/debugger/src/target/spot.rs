@@ -4,7 +4,7 @@ use super::{Console, Target, Why};
 use crate::Error;
 use protocol::steer::{Cause, Position};
 use recording::event::Entry;
-use recording::folder::{self, Recording};
+use recording::folder::{self, Failure, Recording, Stretch};
 use recording::moment::Moment;
 use recording::process::{LogId, Origin};
 use std::str::FromStr;
@@ -13,7 +13,7 @@ use timeline::Outcome;
 /// A MOMENT argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Spot {
-    /// The first instruction of the process's first program.
+    /// The first instruction of the process's first program, or the first that was kept.
     Start,
     /// The end of its history.
     End,
@@ -44,7 +44,7 @@ impl FromStr for Spot {
 }
 
 /// The first of `logs` that is not a mere copy of its parent, if there is one.
-pub fn first_program(recording: &Recording, logs: &[LogId]) -> LogId {
+fn first_program(recording: &Recording, logs: &[LogId]) -> LogId {
     let is_fork = |log: &LogId| {
         recording.logs.get(log).is_some_and(|it| matches!(it.begun.origin, Origin::Fork { .. }))
     };
@@ -57,8 +57,44 @@ pub fn position(moment: Moment) -> Position {
 }
 
 impl Spot {
+    /// The stretch that it is in, and the last event before it.
+    pub(super) fn locate(
+        self,
+        recording: &Recording,
+        logs: &[LogId],
+        failure: Option<Failure>,
+    ) -> Result<(Stretch, u64), Error> {
+        let log = self.log(recording, logs)?;
+        let stretches = recording.stretches(log);
+        let event = match (self, failure) {
+            // Lone checkpoints may come before the history that there is.
+            (Self::Start, _) => {
+                let first =
+                    stretches.iter().find(|it| !it.segments.is_empty()).or(stretches.first());
+                first.map_or(0, |it| recording.first_event(it))
+            }
+            (Self::Moment(moment), _) => moment.event,
+            (Self::Time(time), _) => event_at(recording, &stretches, time)?,
+            (Self::Failure, Some(Failure { moment, cause: folder::Cause::Fault(_), .. })) => {
+                moment.event.saturating_sub(1)
+            }
+            (Self::Failure, Some(Failure { moment, cause: folder::Cause::Noticed, .. })) => {
+                moment.event
+            }
+            (Self::End | Self::Failure, _) => u64::MAX,
+        };
+        let stretch = recording.stretch_with(log, event).ok_or_else(|| {
+            let first = stretches.first().map_or(0, |it| recording.first_event(it));
+            Error::refused(format!(
+                "that is before the recording, which has this program from {}:{first}",
+                log.0
+            ))
+        })?;
+        Ok((stretch, event))
+    }
+
     /// Which of a process's `logs` it is in.
-    pub(crate) fn log(self, recording: &Recording, logs: &[LogId]) -> Result<LogId, Error> {
+    fn log(self, recording: &Recording, logs: &[LogId]) -> Result<LogId, Error> {
         let began_by =
             |log: &LogId, time| recording.logs.get(log).is_some_and(|it| it.begun.time <= time);
         match self {
@@ -82,9 +118,13 @@ impl Spot {
     }
 }
 
-/// The last event of `log` by `time`.
-fn event_at(recording: &Recording, log: LogId, time: u64) -> Result<u64, Error> {
-    let (mut events, mut last) = (recording.events(log)?, 0);
+/// The last event of a log's `stretches` by `time`.
+fn event_at(recording: &Recording, stretches: &[Stretch], time: u64) -> Result<u64, Error> {
+    let Some(stretch) = stretches.iter().rfind(|it| recording.first_time(it) <= time) else {
+        return Ok(0);
+    };
+    let rest = [recording.from_last(stretch, |checkpoint| checkpoint.time <= time)];
+    let (mut events, mut last) = (recording.events_in(&rest), recording.first_event(&rest[0]));
     let is_early = |entry: Entry| !matches!(entry, Entry::Event(event) if event.time > time);
     while let Some((number, true)) = events.next(|number, entry| (number, is_early(entry)))? {
         last = number;
@@ -103,20 +143,25 @@ impl Target<'_> {
 
     /// Goes to `spot`. If there is no such moment, it stays where it was in its log.
     pub fn go_to(&mut self, spot: Spot, console: &mut dyn Console) -> Result<Outcome, Error> {
-        if self.is_across_exec(spot)? {
-            self.enter(spot.log(self.recording(), &self.logs)?)?;
+        let is_across_exec = self.is_across_exec(spot)?;
+        let (stretch, event) = spot.locate(self.recording(), &self.logs, self.failure)?;
+        let mut origin = (self.history.stretch().clone(), self.history.here().at().position);
+        if stretch != origin.0 {
+            self.enter((stretch.clone(), event))?;
+        }
+        if is_across_exec {
+            origin = (stretch, self.history.here().at().position);
         }
         self.drop_copy(console);
         self.settle();
-        let (origin, mut why) = (self.history.here().at().position, Why::Arrived);
+        let mut why = Why::Arrived;
         let goal = match (spot, self.failure) {
-            (Spot::Start, _) => Position::after(0),
             (Spot::Moment(moment), _) => position(moment),
-            (Spot::Time(time), _) => Position::after(event_at(self.recording(), self.log(), time)?),
-            (
-                Spot::Failure,
-                Some(folder::Failure { moment, cause: folder::Cause::Fault(signal), .. }),
-            ) => {
+            (Spot::Start | Spot::Time(_), _)
+            | (Spot::Failure, Some(Failure { cause: folder::Cause::Noticed, .. })) => {
+                Position::after(event)
+            }
+            (Spot::Failure, Some(Failure { moment, cause: folder::Cause::Fault(signal), .. })) => {
                 why = Why::Hit(Cause::of(&signal));
                 Position::before(moment.event)
             }
@@ -131,15 +176,17 @@ impl Target<'_> {
             && !self.is_at(goal)?
         {
             let nearest = self.moment();
-            self.history.seek(origin, watcher)?;
+            if origin.0 != *self.history.stretch() {
+                self.enter((origin.0, origin.1.event))?;
+            }
+            self.history.seek(origin.1, watcher)?;
             return Err(Error::refused(format!(
                 "there is no moment {moment}; the nearest is {nearest}"
             )));
         }
         // Just after an event, the thread to show is the one that it happened to.
         let here = self.history.here();
-        let is_at_event =
-            matches!(spot, Spot::Moment(_) | Spot::Time(_)) && goal == Position::after(goal.event);
+        let is_at_event = spot != Spot::Start && goal == Position::after(goal.event);
         self.halt(if is_at_event { here.last_thread() } else { here.thread() }, why)?;
         Ok(outcome)
     }

@@ -6,6 +6,7 @@
 use super::descriptors::with_room;
 use super::host::clock::Clock;
 use super::host::tree::Tree;
+use crate::contents::Contents;
 use crate::{process, sent};
 use alloc::collections::BTreeSet;
 use alloc::format;
@@ -15,7 +16,7 @@ use core::ops::Range;
 use machine::Registers;
 use machine::host::{memory, veil};
 use machine::layout::{SHARED, index};
-use protocol::live::{Beginning, Reply, Report};
+use protocol::live::{Beginning, Bounds, Duties, Reply, Report};
 use protocol::{channel, ring};
 use recording::codec::Encoder;
 use recording::event::{Effect, Event, Kind, MAX_PAYLOAD, Span};
@@ -49,6 +50,9 @@ pub struct Log {
     pub clock: Clock,
     /// The channel, by its number in the process that has the baton.
     pub channel: BorrowedFd<'static>,
+    pub duties: Duties,
+    /// What the log has mapped.
+    pub contents: Contents,
     id: LogId,
     /// Whether this is the only log that there has been.
     is_alone: bool,
@@ -61,7 +65,9 @@ pub struct Log {
     /// Holds guest memory on its way into an entry.
     buffer: Vec<u8>,
     events: u64,
+    /// The machine's ticks at the last event, and when the log began.
     ticks: u64,
+    first_tick: u64,
     notes: BTreeSet<String>,
 }
 
@@ -72,6 +78,8 @@ impl Log {
             tree,
             clock,
             channel,
+            duties: Duties::default(),
+            contents: Contents::default(),
             id: LogId(0),
             is_alone: false,
             ring: None,
@@ -81,6 +89,7 @@ impl Log {
             buffer: Vec::new(),
             events: 0,
             ticks: 0,
+            first_tick: 0,
             notes: BTreeSet::new(),
         }
     }
@@ -88,7 +97,7 @@ impl Log {
     /// Begins log `id` on the channel. The one before it, if any, is the parent process's.
     pub fn begin(&mut self, id: LogId, origin: Origin, identity: &Identity) {
         self.lose();
-        self.is_alone = origin == Origin::Command;
+        (self.is_alone, self.first_tick) = (origin == Origin::Command, self.ticks);
         (self.id, self.encoder, self.events, self.next_doorbell) =
             (id, Encoder::default(), 0, DOORBELL);
         let beginning = Beginning {
@@ -146,6 +155,7 @@ impl Log {
 
     #[inline]
     pub fn effect(&mut self, effect: Effect) {
+        self.contents.notice(&effect);
         self.encoder.effect(&effect, &mut self.staged);
         if self.staged.len() > MAX_PAYLOAD {
             self.commit();
@@ -237,6 +247,21 @@ impl Log {
         }
     }
 
+    /// The ring, unless the log is lost.
+    #[inline]
+    pub fn ring(&self) -> Option<&ring::Writer> {
+        self.ring.as_ref()
+    }
+
+    /// Ends the current event with a checkpoint, and returns that event's number and tick.
+    pub fn checkpoint(&mut self) -> (u64, u64) {
+        let (event, ticks) = (self.position().1, self.ticks - self.first_tick);
+        self.effect(Effect::Checkpoint { event, ticks });
+        self.commit();
+        self.ring.iter().for_each(ring::Writer::cut);
+        (event, ticks)
+    }
+
     /// Publishes what is staged, so that it survives the process.
     #[inline]
     pub fn commit(&mut self) {
@@ -282,9 +307,9 @@ impl Log {
     }
 
     /// Has `file` stored whole in the recording.
-    pub fn store(&mut self, file: BorrowedFd) -> Option<ContentId> {
+    pub fn store(&mut self, file: BorrowedFd) -> Option<(ContentId, Bounds)> {
         match self.ask(&Report::Store, &[file])? {
-            Reply::Stored(id) => id,
+            Reply::Stored(id, bounds) => Some((id?, bounds)),
             Reply::Drained | Reply::Go(_) => None,
         }
     }
@@ -314,14 +339,14 @@ impl Log {
         }
     }
 
-    fn send(&mut self, report: &Report, descriptors: &[BorrowedFd]) {
+    pub fn send(&mut self, report: &Report, descriptors: &[BorrowedFd]) {
         if !self.is_lost() && channel::send(self.channel, report, descriptors).is_err() {
             self.lose();
         }
     }
 
     #[cold]
-    fn ask(&mut self, report: &Report, descriptors: &[BorrowedFd]) -> Option<Reply> {
+    pub fn ask(&mut self, report: &Report, descriptors: &[BorrowedFd]) -> Option<Reply> {
         self.send(report, descriptors);
         let reply = self.ring.as_ref().and_then(|_| channel::receive(self.channel).ok()?);
         if reply.is_none() {

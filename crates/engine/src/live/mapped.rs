@@ -4,6 +4,7 @@
 //! file is stored whole, once, and the log names it; only a small window on a large one has its
 //! bytes in the log.
 
+use super::bounds;
 use super::space::Space;
 use crate::process::descriptor;
 use alloc::vec::Vec;
@@ -12,6 +13,7 @@ use core::ops::Range;
 use machine::host::{mapping, memory};
 use machine::layout::index;
 use machine::{Backing, Region};
+use protocol::live::Bounds;
 use recording::event::{Effect, MAX_PAYLOAD, Span};
 use recording::process::ContentId;
 use rustix::fs::{FileType, OFlags, Stat, fcntl_getfl, fstat, readlink};
@@ -70,8 +72,11 @@ pub fn record(
     let size = status.map_or(0, |status| status.st_size.cast_unsigned());
     let is_whole =
         |source: &Source| source.is_program || size <= SMALL_FILE || span.length >= size / 2;
-    let content =
-        source.filter(is_whole).and_then(|source| Some((store(space, source.fd)?, source.offset)));
+    let content = source.filter(is_whole).and_then(|source| {
+        let (id, bounds) = store(space, source.fd)?;
+        bounds::mapped(space, &range, source.offset, &bounds);
+        Some((id, source.offset))
+    });
     space.log.effect(Effect::Map { span, protection, content });
     if let Some(source) = source.filter(|_| content.is_none()) {
         space.machine.set_marks(range.clone(), |marks| marks | LOGGED);
@@ -132,11 +137,11 @@ pub fn mirror_again(space: &mut Space, range: Range<u64>) {
     }
 }
 
-fn store(space: &mut Space, fd: i32) -> Option<ContentId> {
-    let known = space.last_mapped.filter(|last| last.0 == fd).map(|last| last.1);
-    let id = known.or_else(|| space.log.store(descriptor(fd)))?;
-    space.last_mapped = Some((fd, id));
-    Some(id)
+fn store(space: &mut Space, fd: i32) -> Option<(ContentId, Bounds)> {
+    let known = space.last_mapped.take().filter(|last| last.0 == fd).map(|last| (last.1, last.2));
+    let (id, bounds) = known.or_else(|| space.log.store(descriptor(fd)))?;
+    space.last_mapped = Some((fd, id, bounds.clone()));
+    Some((id, bounds))
 }
 
 /// Logs what `range` holds, where replay has zeros.

@@ -4,7 +4,9 @@
 //! They take turns, and whoever has the baton runs the machine and writes the log. The kernel
 //! never writes to guest memory while another thread runs.
 
+mod bounds;
 mod calls;
+mod checkpoint;
 mod descriptors;
 mod exec;
 mod home;
@@ -22,6 +24,7 @@ mod signals;
 mod space;
 mod streams;
 mod task;
+mod vigil;
 mod watched;
 
 use crate::Startup;
@@ -48,7 +51,9 @@ fn start(startup: &Startup, base: i32) -> Result<core::convert::Infallible> {
     let clock = Clock::new(startup.auxiliary(AT_SYSINFO_EHDR));
     let log = Log::new(Tree::map(hidden.get(TREE_SLOT))?, clock, channel);
     match handoff {
-        Handoff::Command { path, is_led } => exec::command::start(startup, hidden, path, is_led),
+        Handoff::Command { path, is_led, duties } => {
+            exec::command::start(startup, hidden, path, is_led, duties)
+        }
         Handoff::Program(inheritance) => {
             let (task, mut turn) = exec::begin::begin(startup, hidden, log, inheritance, files)?;
             run::run(task, &mut turn)

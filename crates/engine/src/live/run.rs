@@ -3,7 +3,7 @@
 use super::schedule::Schedule;
 use super::space::{self, BATON, Space, Turn};
 use super::task::Task;
-use super::{calls, instructions, leash, robust, shared, signals};
+use super::{bounds, calls, checkpoint, instructions, leash, robust, shared, signals};
 use machine::Register::{FsBase, GsBase};
 use machine::host::bases;
 use machine::host::vectors::Vectors;
@@ -24,6 +24,7 @@ pub extern "C" fn begin(task: &mut Task) -> ! {
 pub fn announce(task: &mut Task, space: &mut Space) {
     task.identify();
     space.start(task);
+    task.checkpoints = space.checkpoints.count;
     let features = space.machine.vector_features();
     space.log.effect(Effect::Vectors(Vectors::save(features, &task.registers).bytes(features)));
     if task.set_tid != 0 {
@@ -43,10 +44,16 @@ pub fn run(task: &mut Task, turn: &mut Turn) -> ! {
         if turn.leash.is_some() {
             leash::before_running(task, turn);
         }
+        if checkpoint::is_due(task, turn) {
+            checkpoint::before_running(task, turn);
+        }
         turn.log.commit();
         turn.machine.stop_atomics_on(robust::pending(task));
         let before = turn.machine.ticks();
         let mut stop = turn.machine.run(&mut task.registers, schedule.budget());
+        if let Stop::Probed = stop {
+            stop = bounds::cross(task, turn);
+        }
         if let Stop::Shared = stop {
             stop = shared::access(task, turn);
         }

@@ -79,6 +79,7 @@ impl Schedule {
         if is_over {
             let Space { home, log, .. } = &mut **turn;
             home.slice_ended(&mut log.clock);
+            super::vigil::slice_ended(turn, now);
         }
         spinning || is_over
     }

@@ -10,6 +10,7 @@ use alloc::vec::Vec;
 use core::ops::Range;
 use machine::Machine;
 use machine::Register::Rip;
+use protocol::live::Bounds;
 use recording::event::{Kind, Place, Syscall};
 use recording::process::ContentId;
 
@@ -35,7 +36,7 @@ pub struct Space {
     pub preempted: u32,
     pub layout: Layout,
     /// The file that was mapped last, by descriptor, if no other call has been made since.
-    pub last_mapped: Option<(i32, ContentId)>,
+    pub last_mapped: Option<(i32, ContentId, Bounds)>,
     pub cpuid: Cpuid,
     /// The threads that a tracer in this address space has stopped.
     pub tracees: Vec<super::calls::Tracee>,
@@ -45,6 +46,10 @@ pub struct Space {
     /// Set while a debugger leads the program.
     pub leash: Option<super::leash::Leash>,
     pub robust: super::robust::Lists,
+    pub checkpoints: super::checkpoint::Checkpoints,
+    pub bounds: super::bounds::Probed,
+    pub quarantine: super::calls::Quarantine,
+    pub vigil: super::vigil::Vigil,
 }
 
 /// What is known of the guest's addresses beyond its regions.

@@ -1,6 +1,6 @@
 //! What the kernel would keep for a thread and for a process, and the engine keeps instead.
 
-use super::calls::{Confinement, Waiter};
+use super::calls::{Confinement, Connections, Waiter};
 use super::descriptors::Hidden;
 use super::host::scratch::Scratch;
 use super::host::thread::HostThread;
@@ -22,7 +22,7 @@ const ID_LIMIT: u64 = 1 << 22;
 /// A guest thread. Only its own host thread uses it, and only with the baton.
 pub struct Task {
     pub registers: Registers,
-    /// What the log calls it, which is its id unless it has an alias.
+    /// What the log calls it, which is its id unless it has an alias; 0 before and after its life.
     pub tid: u32,
     pub host: &'static HostThread,
     pub thread: Rc<Thread>,
@@ -35,6 +35,10 @@ pub struct Task {
     /// The word to clear when it ends, or 0.
     pub clear_tid: u64,
     pub buffers: Buffers,
+    /// The name that it gave itself.
+    pub name: Vec<u8>,
+    /// How many checkpoints had been taken when the log last had its vector state.
+    pub checkpoints: u64,
 }
 
 /// The part of a task that the others of its process can see and change.
@@ -104,6 +108,8 @@ impl Task {
             alt_stack: AltStack::default(),
             set_tid: 0,
             clear_tid: 0,
+            name: Vec::new(),
+            checkpoints: 0,
             buffers: Buffers {
                 plan: Plan::default(),
                 scratch: Scratch::new(host.scratch_home()),
@@ -161,6 +167,7 @@ pub struct Process {
     pub hidden: Hidden,
     pub streams: Streams,
     pub watched: Watched,
+    pub connections: Connections,
     /// Where its program found the count of its arguments.
     pub first_stack_pointer: u64,
 }
@@ -179,17 +186,20 @@ impl Process {
             hidden: self.hidden,
             streams: self.streams.clone(),
             watched: self.watched.for_child(),
+            connections: Connections::default(),
             first_stack_pointer: self.first_stack_pointer,
         }
     }
 
     pub fn closed(&mut self, fds: RangeInclusive<u32>) {
         self.streams.closed(fds.clone());
+        self.connections.closed(fds.clone());
         self.watched.closed(fds);
     }
 
     pub fn duplicated(&mut self, old: i32, new: i32) {
         self.streams.duplicated(old, new);
+        self.connections.closed(new.cast_unsigned()..=new.cast_unsigned());
         self.watched.set(new, self.watched.of(old));
     }
 

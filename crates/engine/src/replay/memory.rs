@@ -19,7 +19,7 @@ fn range(span: Span) -> Range<u64> {
     span.start..span.end()
 }
 
-fn host(protection: u8) -> u8 {
+pub fn host(protection: u8) -> u8 {
     (mapping::host_protection(protection.into()) & !PROT_EXEC).to_le_bytes()[0]
 }
 

@@ -4,6 +4,7 @@
 //! the thread is where it was when recorded, and applies the effects.
 
 mod arrive;
+mod digest;
 mod input;
 mod memory;
 mod steered;
@@ -47,7 +48,17 @@ enum Then {
     NewLog,
 }
 
-pub fn main(startup: &Startup, is_steered: bool) -> ! {
+/// How an engine replays.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Manner {
+    Plain,
+    /// It reports its state at each checkpoint.
+    Comparing,
+    Steered,
+}
+
+pub fn main(startup: &Startup, manner: Manner) -> ! {
+    let is_steered = manner == Manner::Steered;
     // A guest may have had any address. The kernel replaces whatever else of its own is in the
     // way, but won't split the vDSO or the pages of data before it.
     if let Some(vdso) = startup.auxiliary(AT_SYSINFO_EHDR) {
@@ -63,8 +74,14 @@ pub fn main(startup: &Startup, is_steered: bool) -> ! {
             let reason = process::reason(error);
             timeline.finish(&Report::Failed(format!("the code cache can't be mapped: {reason}")))
         });
-    let mut replay =
-        Replay { machine, threads: Threads::default(), timeline, events: 0, sent: Vec::new() };
+    let mut replay = Replay {
+        manner,
+        machine,
+        threads: Threads::default(),
+        timeline,
+        events: 0,
+        sent: Vec::new(),
+    };
     let followed = if is_steered { steered::obey(&mut replay) } else { replay.follow() };
     let report = match followed {
         Ok(()) => Report::Finished { events: replay.events },
@@ -75,6 +92,7 @@ pub fn main(startup: &Startup, is_steered: bool) -> ! {
 }
 
 struct Replay {
+    manner: Manner,
     machine: Machine,
     threads: Threads,
     timeline: Timeline,
@@ -155,6 +173,7 @@ impl Replay {
                 if self.timeline.fork(log)? {
                     self.threads.retire_all();
                     self.events = 0;
+                    machine.set_ticks(0);
                     return Ok(Then::NewLog);
                 }
             }
@@ -163,7 +182,16 @@ impl Replay {
             }
             Effect::Sent { span, hash } => self.check_sent(span, hash)?,
             Effect::Relayed(bytes) => self.timeline.output(bytes),
-            Effect::Text { .. } | Effect::Name(_) => {}
+            Effect::Checkpoint { event, ticks } => {
+                self.events = event.saturating_add(1);
+                machine.set_ticks(ticks);
+                if self.manner == Manner::Comparing {
+                    let digest = digest::take(machine, &self.threads);
+                    self.timeline.flush();
+                    timeline::send(&Report::Checkpoint(event, digest));
+                }
+            }
+            Effect::Text { .. } | Effect::Name(_) | Effect::Peer(_) => {}
         }
         Ok(Then::Continue)
     }

@@ -58,6 +58,12 @@ impl Threads {
         self.parked.get(&thread).map(|state| (**state).clone())
     }
 
+    /// Each thread, with its registers.
+    pub fn all(&self) -> impl Iterator<Item = (u32, &Registers)> {
+        let parked = self.parked.iter().map(|(&thread, state)| (thread, &state.0));
+        parked.chain(self.running.map(|thread| (thread, &self.registers)))
+    }
+
     pub fn retire(&mut self, thread: u32) {
         self.running.take_if(|running| *running == thread);
         self.parked.remove(&thread);

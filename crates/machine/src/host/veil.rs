@@ -62,7 +62,8 @@ impl Mirror {
         address.wrapping_add(self.offsets[0])
     }
 
-    pub(crate) fn shadow(self, address: u64) -> u64 {
+    /// Its place in the shadow.
+    pub fn shadow(self, address: u64) -> u64 {
         address.wrapping_add(self.offsets[1])
     }
 

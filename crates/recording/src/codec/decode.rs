@@ -35,6 +35,8 @@ impl Decoder {
             Ok(entry) => {
                 if let Entry::Event(Event { thread, sequence, time, .. }) = entry {
                     self.previous = Previous { thread, sequence, time };
+                } else if let Entry::Effect(Effect::Checkpoint { .. }) = entry {
+                    self.previous = Previous::default();
                 }
                 Ok(Some((entry, bytes.len() - fields.0.len())))
             }
@@ -117,6 +119,8 @@ impl<'a> Fields<'a> {
             tag::SENT => Effect::Sent { span: self.span()?, hash: u32::from_le_bytes(self.raw()?) },
             tag::RELAYED => Effect::Relayed(self.payload()?),
             tag::NAME => Effect::Name(self.payload()?),
+            tag::CHECKPOINT => Effect::Checkpoint { event: self.number()?, ticks: self.number()? },
+            tag::PEER => Effect::Peer(self.payload()?),
             tag::TEXT => Effect::Text { argument: self.below(6)?, bytes: self.payload()? },
             _ => return Err(Problem::Malformed),
         })

@@ -138,6 +138,16 @@ impl Encoder {
                 payload = Some(bytes);
                 tag::NAME
             }
+            Effect::Checkpoint { event, ticks } => {
+                fields.number(event);
+                fields.number(ticks);
+                self.previous = Previous::default();
+                tag::CHECKPOINT
+            }
+            Effect::Peer(bytes) => {
+                payload = Some(bytes);
+                tag::PEER
+            }
         };
         if let Some(payload) = payload {
             assert!(payload.len() <= MAX_PAYLOAD, "an effect is too long for the format");

@@ -1,7 +1,7 @@
 //! The bytes of a log's entries. Each is a tag and then its fields, mostly as LEB128 numbers.
 //!
 //! Threads, sequence numbers and times are stored as differences from the event before, so a log
-//! is read from its start.
+//! is read from its start or from a checkpoint.
 
 mod decode;
 mod encode;
@@ -38,6 +38,8 @@ mod tag {
     pub const RELAYED: u8 = 45;
     pub const TEXT: u8 = 46;
     pub const NAME: u8 = 47;
+    pub const CHECKPOINT: u8 = 48;
+    pub const PEER: u8 = 49;
 }
 
 /// The fields of the previous event that the next is stored against.

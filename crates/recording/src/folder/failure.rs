@@ -5,18 +5,13 @@
 //! Output isn't stored, so a panic or an exception that ends in a plain exit is seen only as that.
 
 use super::{Fate, Process, Recording, Result};
-use crate::event::{Entry, Kind, Signal};
+use crate::event::{Entry, FAULTS, HANDLER_EVENTS, Kind, Signal};
 use crate::moment::Moment;
 use crate::process::{Exit, LogId};
 use std::collections::BTreeMap;
 
-/// SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV and SIGSYS.
-const FAULTS: [u8; 7] = [4, 5, 6, 7, 8, 11, 31];
 /// How a writer is told that its reader has had enough, which is no failure of a child.
 const SIGPIPE: u8 = 13;
-/// A handled fault this many events before a bad end is taken for its cause: enough for a crash
-/// handler to print its stacks. Earlier ones are routine, as in a garbage collector.
-const HANDLER_EVENTS: u64 = 2000;
 
 /// A process that ended badly.
 #[derive(Clone, Copy, Debug)]
@@ -36,6 +31,8 @@ pub enum Cause {
     Fault(Signal),
     /// Nothing more is known than how the process ended.
     Exit(Exit),
+    /// A guard took it for one, though the process did not end: see [`Recording::incident`].
+    Noticed,
 }
 
 impl Recording {
@@ -45,6 +42,7 @@ impl Recording {
         for (index, process) in processes.iter().enumerate() {
             if let (Fate::Ended(exit), Some(&log)) = (&process.fate, process.logs.last())
                 && *exit != Exit::Status(0)
+                && self.has_end(log)
                 && (*exit != Exit::Signal(SIGPIPE) || index == 0)
             {
                 found.push(self.examine(index, log, *exit)?);
@@ -52,14 +50,24 @@ impl Recording {
         }
         found.sort_by_key(|&(sequence, _)| sequence);
         let mut found: Vec<_> = found.into_iter().map(|(_, failure)| failure).collect();
+        if let Some(incident) = &self.incident {
+            let first = incident.moment.and_then(|moment| {
+                let process = processes.iter().position(|it| it.logs.contains(&moment.log))?;
+                Some(match found.iter().position(|failure| failure.moment == moment) {
+                    Some(known) if incident.reason.is_death() => found.remove(known),
+                    _ => Failure { process, moment, cause: Cause::Noticed },
+                })
+            });
+            return Ok((first, found));
+        }
         let fault = found.iter().position(|failure| matches!(failure.cause, Cause::Fault(_)));
         let first = fault.or_else(|| self.follow_exits(processes, &found));
         Ok((first.map(|first| found.remove(first)), found))
     }
 
     /// The failure of a process whose last log is `log`, with its sequence number.
-    fn examine(&self, process: usize, log: LogId, exit: Exit) -> Result<(u64, Failure)> {
-        let mut events = self.events(log)?;
+    pub fn examine(&self, process: usize, log: LogId, exit: Exit) -> Result<(u64, Failure)> {
+        let mut events = self.last_events(log, HANDLER_EVENTS);
         let mut last = (0, 0);
         let mut fault: Option<(u64, u64, Signal)> = None;
         let mut visit = |number: u64, entry: Entry| {

@@ -4,6 +4,7 @@
 //! whole but in the wrong place is damage too.
 
 use super::error::{Error, Problem, Result, check_length};
+use crate::process::LogId;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
@@ -24,14 +25,18 @@ pub const ENTRIES: u8 = 2;
 #[derive(Clone, Copy, Debug)]
 pub struct Position {
     pub recording: u64,
-    /// The log's number, or 0 for the journal.
-    pub file: u32,
+    /// The log's number with the segment's above it, or 0 for the journal.
+    pub file: u64,
     pub offset: u64,
 }
 
 impl Position {
+    pub fn of_segment(recording: u64, log: LogId, segment: u32) -> Self {
+        Self { recording, file: u64::from(segment) << 32 | u64::from(log.0), offset: 0 }
+    }
+
     fn checksum(self, frame: &[u8]) -> [u8; 8] {
-        let seed = [self.recording, self.file.into(), self.offset].map(u64::to_le_bytes);
+        let seed = [self.recording, self.file, self.offset].map(u64::to_le_bytes);
         xxh3_64_with_seed(&frame[8..], xxh3_64(seed.as_flattened())).to_le_bytes()
     }
 }

@@ -1,7 +1,7 @@
 //! Where recordings are kept, found and deleted.
 
 use super::error::{Error, Problem, Result};
-use super::{FILES, Header, JOURNAL, LOGS, Recording, Writer, journal};
+use super::{CHUNKS, FILES, Header, JOURNAL, LOGS, Recording, Writer, journal};
 use std::env;
 use std::fs::{self, DirBuilder};
 use std::io;
@@ -91,7 +91,7 @@ impl Home {
     }
 }
 
-fn make_private(path: &Path) -> io::Result<()> {
+pub(super) fn make_private(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
@@ -104,9 +104,9 @@ pub(super) fn is_recording(folder: &Path) -> bool {
         })
     };
     journal::has_magic(folder)
-        || (only(folder, |name| [JOURNAL, LOGS, FILES].contains(&name))
+        || (only(folder, |name| [JOURNAL, LOGS, FILES, CHUNKS].contains(&name))
             && folder.join(LOGS).join("1").is_file()
-            && only(&folder.join(LOGS), |name| name.parse::<u32>().is_ok())
+            && only(&folder.join(LOGS), |name| name.split('.').all(|it| it.parse::<u32>().is_ok()))
             && only(&folder.join(FILES), |name| blake3::Hash::from_hex(name).is_ok()))
 }
 

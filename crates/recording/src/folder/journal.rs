@@ -7,7 +7,7 @@
 use super::error::{Error, Problem, Result};
 use super::frame::{self, FrameReader, FrameWriter, HEAD, Position, RECORD};
 use super::{JOURNAL, Record, State};
-use std::fs::TryLockError;
+use std::fs::{self, TryLockError};
 use std::io::Read;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -16,6 +16,8 @@ use xxhash_rust::xxh3::xxh3_64;
 /// The version of the format that is written, and the newest that is read.
 pub const VERSION: u32 = 1;
 
+/// A journal that is being written anew.
+const DRAFT: &str = "journal.new";
 const MAGIC: &[u8; 8] = b"backspin";
 /// The magic, the version and their checksum, which every version lays out alike.
 const IDENTITY: usize = 20;
@@ -75,12 +77,28 @@ pub fn is_locked(folder: &Path) -> bool {
 pub struct JournalWriter(pub FrameWriter);
 
 impl JournalWriter {
-    pub fn create(folder: &Path, recording: u64) -> Result<Self> {
+    /// Puts a journal of `records` in the place of any that `folder` has, in one step. It is on the
+    /// disk first if it `is_synced`.
+    pub fn create(
+        folder: &Path,
+        recording: u64,
+        mut records: impl Iterator<Item = Record>,
+        is_synced: bool,
+    ) -> Result<Self> {
+        let (draft, path) = (folder.join(DRAFT), folder.join(JOURNAL));
+        let _ = fs::remove_file(&draft);
         let first = Position { recording, file: 0, offset: PREAMBLE as u64 };
-        let journal = Self(FrameWriter::create(folder.join(JOURNAL), first)?);
+        let mut journal = Self(FrameWriter::create(draft.clone(), first)?);
+        journal.0.path.clone_from(&path);
         // Where there are no locks, a recording in progress just looks unfinished.
         let _ = journal.0.file.lock();
-        journal.write_preamble(0)?;
+        let mut fill = || {
+            journal.write_preamble(0)?;
+            records.try_for_each(|record| journal.append(&record))?;
+            let synced = if is_synced { journal.0.file.sync_data() } else { Ok(()) };
+            synced.and_then(|()| fs::rename(&draft, &path)).map_err(Error::writing(&path))
+        };
+        fill().inspect_err(|_| drop(fs::remove_file(&draft)))?;
         Ok(journal)
     }
 

@@ -1,12 +1,14 @@
-//! A log's file: its entries, compressed a run at a time, each run in a frame of its own.
+//! A log's segments: its entries, compressed a run at a time, each run in a frame of its own.
 
 use super::error::{Error, Problem, Result};
-use super::frame::{ENTRIES, FrameReader, FrameWriter, HEAD, MAX_BODY};
+use super::frame::{ENTRIES, FrameReader, FrameWriter, HEAD, MAX_BODY, Position};
+use super::{Image, Recording, Stretch, frame, segment_path};
 use crate::codec::Decoder;
-use crate::event::Entry;
+use crate::event::{Effect, Entry};
 use crate::process::LogId;
 use std::cell::RefCell;
 use std::io;
+use std::path::PathBuf;
 use zstd::zstd_safe::{self, CCtx, DCtx};
 
 /// The supervisor takes its cycles from the recorded program, so speed comes before size.
@@ -21,12 +23,12 @@ pub(super) struct Compressor {
     frame: Vec<u8>,
 }
 
-/// The file of a log that is being recorded.
+/// The segment of a log that is being written.
 #[derive(Debug)]
 pub struct LogWriter {
     pub(super) log: LogId,
+    pub(super) segment: u32,
     pub(super) frames: FrameWriter,
-    pub(super) entries_length: u64,
 }
 
 impl LogWriter {
@@ -44,7 +46,6 @@ impl LogWriter {
                 Problem::Write(error).at(&self.frames.path)
             })?;
             self.frames.append(ENTRIES, &mut frame[..HEAD + length])?;
-            self.entries_length += run.len() as u64;
         }
         Ok(())
     }
@@ -55,84 +56,147 @@ thread_local! {
     static DECOMPRESSOR: RefCell<DCtx<'static>> = RefCell::default();
 }
 
-/// Reads the bytes of a log's entries.
+/// Reads the bytes of the entries of a stretch.
 #[derive(Debug)]
-pub struct LogReader(pub(super) FrameReader);
+pub struct LogReader {
+    /// What is read as entries before the segments.
+    image: Option<Image>,
+    segments: Vec<(PathBuf, Position, Option<u64>)>,
+    at: Cursor,
+    /// The segment that `at` is in, once it has been opened.
+    open: Option<FrameReader>,
+}
+
+/// Where a [`LogReader`] is. They are ordered as the log is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cursor {
+    /// How many parts of the image have been read.
+    part: usize,
+    segment: usize,
+    offset: u64,
+}
 
 impl LogReader {
-    /// Appends the next run of bytes to `into`, or returns false at the end of the log.
+    /// Appends the next run of bytes to `into`, or returns false at the end of the stretch.
     pub fn read(&mut self, into: &mut Vec<u8>) -> Result<bool> {
-        let Some(body) = self.0.next(ENTRIES)? else { return Ok(false) };
-        let length = zstd_safe::get_frame_content_size(body).ok().flatten();
-        let length = length.and_then(|length| usize::try_from(length).ok());
-        let whole = length.filter(|&length| length <= MAX_BODY).is_some_and(|length| {
-            let start = into.len();
-            into.resize(start + length, 0);
-            DECOMPRESSOR.with_borrow_mut(|context| context.decompress(&mut into[start..], body))
-                == Ok(length)
-        });
-        if whole { Ok(true) } else { Err(self.damaged("a frame can't be decompressed")) }
+        if let Some(image) = self.image.as_ref().filter(|image| self.at.part < image.parts()) {
+            image.read(self.at.part, into)?;
+            self.at.part += 1;
+            return Ok(true);
+        }
+        loop {
+            let Some(frames) = self.frames()? else { return Ok(false) };
+            let is_read = read_run(frames, into)?;
+            self.at.offset = frames.next.offset;
+            if is_read || self.at.segment + 1 == self.segments.len() {
+                return Ok(is_read);
+            }
+            self.seek(Cursor { segment: self.at.segment + 1, offset: 0, ..self.at });
+        }
     }
 
-    /// Where in the file the next run begins.
-    pub fn position(&self) -> u64 {
-        self.0.next.offset
+    fn frames(&mut self) -> Result<Option<&mut FrameReader>> {
+        if let (None, Some((path, first, length))) =
+            (&self.open, self.segments.get(self.at.segment))
+        {
+            self.open =
+                Some(FrameReader::new(path.clone(), frame::open(path)?.0, *first, *length)?);
+        }
+        self.open.iter_mut().for_each(|frames| frames.next.offset = self.at.offset);
+        Ok(self.open.as_mut())
+    }
+
+    /// Whether the next run is of the checkpoint that the stretch begins with.
+    pub fn is_in_image(&self) -> bool {
+        self.image.as_ref().is_some_and(|image| self.at.part < image.parts())
+    }
+
+    /// Where the next run begins.
+    pub fn position(&self) -> Cursor {
+        self.at
     }
 
     /// Goes to a position that it has been at.
-    pub fn seek(&mut self, position: u64) {
-        self.0.next.offset = position;
+    pub fn seek(&mut self, position: Cursor) {
+        self.open.take_if(|_| position.segment != self.at.segment);
+        self.at = position;
     }
 
-    /// Takes a file that is still being written to have this length.
-    pub fn set_length(&mut self, length: u64) {
-        self.0.length = length;
+    /// Takes its only segment, which is still being written, to have this length.
+    pub fn set_length(&mut self, length: u64) -> Result<()> {
+        self.frames().map(|frames| frames.into_iter().for_each(|frames| frames.length = length))
     }
 
     fn damaged(&self, evidence: &str) -> Error {
-        self.0.damaged(evidence.into())
+        let path = self.segments.get(self.at.segment).map(|it| it.0.clone()).unwrap_or_default();
+        Problem::Damaged(evidence.into()).at(&path)
     }
 }
 
-/// Reads a log's entries.
+fn read_run(frames: &mut FrameReader, into: &mut Vec<u8>) -> Result<bool> {
+    let Some(body) = frames.next(ENTRIES)? else { return Ok(false) };
+    if decompress(body, MAX_BODY, into) {
+        Ok(true)
+    } else {
+        Err(frames.damaged("a frame can't be decompressed".into()))
+    }
+}
+
+/// Appends what a Zstandard frame holds, and says whether that was whole and within `limit`.
+pub(super) fn decompress(frame: &[u8], limit: usize, into: &mut Vec<u8>) -> bool {
+    let length = zstd_safe::get_frame_content_size(frame).ok().flatten();
+    let length = length.and_then(|length| usize::try_from(length).ok());
+    length.filter(|&length| length <= limit).is_some_and(|length| {
+        let start = into.len();
+        into.resize(start + length, 0);
+        DECOMPRESSOR.with_borrow_mut(|context| context.decompress(&mut into[start..], frame))
+            == Ok(length)
+    })
+}
+
+/// Reads the entries of some stretches of one log.
 #[derive(Debug)]
 pub struct Events {
-    reader: LogReader,
+    /// Those that are left, last first, each with the number of its first event.
+    stretches: Vec<(LogReader, u64)>,
     decoder: Decoder,
     bytes: Vec<u8>,
     /// How many of `bytes` have been decoded.
     used: usize,
-    events: u64,
     offset: u64,
 }
 
 impl Events {
-    pub(super) fn new(reader: LogReader) -> Self {
-        let decoder = Decoder::default();
-        Self { reader, decoder, bytes: Vec::new(), used: 0, events: 0, offset: 0 }
-    }
-
     /// Gives `visit` the next entry and the number of the event that it is or belongs to. Returns
     /// `None` at the end of the log, where an entry that was cut short is dropped.
     pub fn next<T>(&mut self, visit: impl FnOnce(u64, Entry) -> T) -> Result<Option<T>> {
         loop {
+            let Some((reader, events)) = self.stretches.last_mut() else { return Ok(None) };
             match self.decoder.next(&self.bytes[self.used..]) {
                 Ok(Some((entry, length))) => {
                     self.used += length;
                     self.offset += length as u64;
-                    self.events += u64::from(matches!(entry, Entry::Event(_)));
-                    let event = self.events.checked_sub(1);
-                    let event =
-                        event.ok_or_else(|| self.reader.damaged("it starts in mid-event"))?;
+                    *events = events.wrapping_add(matches!(entry, Entry::Event(_)).into());
+                    let event = events.checked_sub(1);
+                    let event = event.ok_or_else(|| reader.damaged("it starts in mid-event"))?;
+                    if matches!(entry, Entry::Effect(Effect::Checkpoint { event: it, .. }) if it != event)
+                    {
+                        return Err(reader.damaged("its events are misnumbered"));
+                    }
                     return Ok(Some(visit(event, entry)));
                 }
                 Ok(None) => {}
-                Err(_) => return Err(self.reader.damaged("an entry is malformed")),
+                Err(_) => return Err(reader.damaged("an entry is malformed")),
             }
             self.bytes.drain(..self.used);
             self.used = 0;
-            if !self.reader.read(&mut self.bytes)? {
-                return Ok(None);
+            if !reader.read(&mut self.bytes)? {
+                // The last may yet grow.
+                if self.stretches.len() == 1 {
+                    return Ok(None);
+                }
+                self.stretches.pop();
+                (self.decoder, self.bytes) = Default::default();
             }
         }
     }
@@ -140,5 +204,48 @@ impl Events {
     /// The uncompressed length of the entries read so far.
     pub fn offset(&self) -> u64 {
         self.offset
+    }
+}
+
+impl Recording {
+    /// Opens a stretch for a replay: entries that build the state of its checkpoint, if it begins
+    /// with one, and then its own.
+    pub fn read(&self, stretch: &Stretch) -> Result<LogReader> {
+        let image = self.checkpoint(stretch).map(|it| self.image(it)).transpose()?;
+        Ok(LogReader { image, ..self.read_segments(stretch) })
+    }
+
+    /// Opens a stretch for the bytes of its own entries.
+    pub fn read_segments(&self, stretch: &Stretch) -> LogReader {
+        let log = stretch.log;
+        let segments = self.logs.get(&log).into_iter().flat_map(|it| {
+            it.segments.range(stretch.segments.clone()).map(|(&number, segment)| {
+                let first = Position::of_segment(self.id, log, number);
+                (segment_path(&self.folder, log, number), first, segment.length)
+            })
+        });
+        LogReader { image: None, segments: segments.collect(), at: Cursor::default(), open: None }
+    }
+
+    /// Opens a log for all the entries that the recording has of it.
+    pub fn events(&self, log: LogId) -> Events {
+        self.events_in(&self.stretches(log))
+    }
+
+    /// Opens some stretches of one log for their entries.
+    pub fn events_in(&self, stretches: &[Stretch]) -> Events {
+        let first = |it| self.checkpoint(it).map_or(0, |it| it.event.wrapping_add(1));
+        let stretches = stretches.iter().rev().map(|it| (self.read_segments(it), first(it)));
+        let (decoder, bytes) = Default::default();
+        Events { stretches: stretches.collect(), decoder, bytes, used: 0, offset: 0 }
+    }
+
+    /// Opens a log for at least its last `count` events, as far as they follow one another.
+    pub fn last_events(&self, log: LogId, count: u64) -> Events {
+        let stretch = self.stretches(log).pop().map(|last| {
+            let known = self.checkpoints(&last).next_back().map_or(0, |it| it.event);
+            self.from_event(&last, known.saturating_sub(count))
+        });
+        self.events_in(stretch.as_slice())
     }
 }

@@ -1,28 +1,40 @@
-//! A recording on disk: a folder with a journal, a file for each log, and the mapped files.
+//! A recording on disk: a folder with a journal, the segments of the logs, the chunks of the
+//! checkpoints, and the mapped files.
 //!
 //! [`Writer`] makes one and [`Recording`] reads one. Reading never writes, and trusts no byte
 //! before its checksum has been checked.
 
+mod checkpoint;
+mod chunk;
 mod content;
+mod copy;
 mod error;
 mod failure;
 mod frame;
 mod home;
+mod incident;
 mod journal;
 mod log;
 mod reader;
 mod record;
+mod retention;
+mod salvage;
+mod stretch;
 mod text;
 mod tree;
 mod writer;
 
+pub use checkpoint::{CheckpointWriter, Image, KnownPages, PAGE, PageHash, Stored};
 pub use error::{Error, Problem, Result};
 pub use failure::{Cause, Failure};
 pub use home::{Home, list, remove};
-pub use journal::VERSION;
-pub use log::{Events, LogReader, LogWriter};
-pub use reader::{Log, Recording, State};
-pub use record::{Begun, Cpu, Ended, Header, Outcome, Record, Unrecorded};
+pub use incident::{Frame, Incident, Input, Reason, Stack};
+pub use journal::{VERSION, is_locked as is_recording_now};
+pub use log::{Cursor, Events, LogReader, LogWriter};
+pub use reader::{Log, Recording, Sizes, State};
+pub use record::{Begun, Checkpoint, Cpu, Ended, Header, Outcome, Record, Segment, Unrecorded};
+pub use retention::{LOG_ROOM, Selection};
+pub use stretch::Stretch;
 pub use text::Text;
 pub use tree::{Fate, Process};
 pub use writer::Writer;
@@ -33,9 +45,17 @@ use std::path::{Path, PathBuf};
 const JOURNAL: &str = "journal";
 const LOGS: &str = "logs";
 const FILES: &str = "files";
+const CHUNKS: &str = "chunks";
 
-fn log_path(folder: &Path, log: LogId) -> PathBuf {
-    folder.join(format!("{LOGS}/{}", log.0))
+fn segment_path(folder: &Path, log: LogId, segment: u32) -> PathBuf {
+    match segment {
+        0 => folder.join(format!("{LOGS}/{}", log.0)),
+        _ => folder.join(format!("{LOGS}/{}.{segment}", log.0)),
+    }
+}
+
+fn chunk_path(folder: &Path, chunk: ContentId) -> PathBuf {
+    folder.join(CHUNKS).join(content_name(chunk))
 }
 
 fn content_path(folder: &Path, content: ContentId) -> PathBuf {

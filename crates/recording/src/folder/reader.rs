@@ -1,11 +1,11 @@
 //! Reading a recording.
 
 use super::error::{Error, Problem, Result, check_length};
-use super::frame::{self, FrameReader, Position};
 use super::journal::JournalReader;
-use super::log::{Events, LogReader};
-use super::{Begun, Ended, Header, JOURNAL, Record, Text, Unrecorded};
-use super::{content, content_path, home, log_path};
+use super::{
+    Begun, Checkpoint, Ended, Header, Incident, JOURNAL, Record, Segment, Text, Unrecorded,
+};
+use super::{chunk_path, content, content_path, frame, home, segment_path};
 use crate::process::{ContentId, Exit, LogId, Origin};
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -29,21 +29,47 @@ pub struct Log {
     pub begun: Begun,
     /// How it ended, if its end was recorded.
     pub ended: Option<Ended>,
+    /// The segments that the recording has, by their numbers.
+    pub segments: BTreeMap<u32, Segment>,
+    /// Its checkpoints, by the segments that follow them.
+    pub checkpoints: BTreeMap<u32, Checkpoint>,
+}
+
+/// The bytes that a recording takes.
+#[derive(Clone, Copy, Debug)]
+pub struct Sizes {
+    /// In the journal and the logs.
+    pub logs: u64,
+    /// In the chunks.
+    pub checkpoints: u64,
+    /// In the stored files.
+    pub files: u64,
+}
+
+impl Sizes {
+    /// All of them.
+    pub fn total(self) -> u64 {
+        self.logs + self.checkpoints + self.files
+    }
 }
 
 /// A recording as its journal described it when it was opened.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Recording {
-    folder: PathBuf,
-    id: u64,
+    pub(super) folder: PathBuf,
+    pub(super) id: u64,
     /// How far it got.
     pub state: State,
     /// What was recorded, and where.
     pub header: Header,
-    /// Its logs. The parent of each is among them, and has a lower number.
+    /// Its logs. The parent of each has a lower number, and is among them unless it was dropped.
     pub logs: BTreeMap<LogId, Log>,
     /// Its stored files, with their lengths and original paths.
     pub files: BTreeMap<ContentId, (u64, Text)>,
+    /// The chunks of its checkpoints, with their lengths.
+    pub chunks: BTreeMap<ContentId, u64>,
+    /// Why a guard kept it, if one did.
+    pub incident: Option<Incident>,
     /// The programs that ran natively.
     pub unrecorded: Vec<Unrecorded>,
     /// What the user was told while it was recorded.
@@ -57,29 +83,37 @@ pub struct Recording {
 }
 
 impl Recording {
-    /// Reads and checks the journal of the recording in `folder`.
-    pub fn open(folder: &Path) -> Result<Self> {
-        let (mut journal, header) = open_journal(folder)?;
-        let mut recording = Self {
+    pub(super) fn empty(folder: &Path, id: u64, state: State, header: Header) -> Self {
+        Self {
             folder: folder.to_owned(),
-            id: journal.recording,
-            state: journal.state,
+            id,
+            state,
             header,
             logs: BTreeMap::new(),
             files: BTreeMap::new(),
+            chunks: BTreeMap::new(),
+            incident: None,
             unrecorded: Vec::new(),
             notes: Vec::new(),
             root: None,
             stopped: None,
             finished: None,
-        };
+        }
+    }
+
+    /// Reads and checks the journal of the recording in `folder`.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let (mut journal, header) = open_journal(folder)?;
+        let mut recording = Self::empty(folder, journal.recording, journal.state, header);
         let contradiction = || {
             Problem::Damaged("its records contradict each other".into()).at(&folder.join(JOURNAL))
         };
         while let Some(record) = journal.next()? {
             recording.apply(record).ok_or_else(contradiction)?;
         }
-        let all_ended = recording.logs.values().all(|log| log.ended.is_some());
+        let all_ended = recording.logs.values().all(|log| {
+            log.ended.is_some() && log.segments.values().all(|segment| segment.length.is_some())
+        });
         if recording.state == State::Finished && (!all_ended || recording.logs.is_empty()) {
             return Err(contradiction());
         }
@@ -91,20 +125,35 @@ impl Recording {
     }
 
     /// Returns `None` if `record` can't follow those before it.
-    fn apply(&mut self, record: Record) -> Option<()> {
+    pub(super) fn apply(&mut self, record: Record) -> Option<()> {
         match record {
             Record::Header(_) => return None,
             Record::Begun(begun) => {
                 let rooted = match begun.origin {
                     Origin::Command => self.logs.is_empty(),
                     Origin::Fork { parent, .. } | Origin::Exec { parent, .. } => {
-                        parent < begun.log && self.logs.contains_key(&parent)
+                        parent < begun.log && !self.logs.is_empty()
                     }
                 };
-                if !rooted || self.logs.insert(begun.log, Log { begun, ended: None }).is_some() {
+                let (segments, checkpoints) = Default::default();
+                let log = Log { begun, ended: None, segments, checkpoints };
+                if !rooted || self.logs.insert(log.begun.log, log).is_some() {
                     return None;
                 }
             }
+            Record::Segment(segment) => {
+                let segments = &mut self.logs.get_mut(&segment.log)?.segments;
+                let length = segment.length;
+                segments.entry(segment.number).or_insert(segment).length = length;
+            }
+            Record::Checkpoint(checkpoint) => {
+                let is_whole = !checkpoint.chunks.is_empty()
+                    && checkpoint.chunks.iter().all(|chunk| self.chunks.contains_key(chunk));
+                let log = self.logs.get_mut(&checkpoint.log).filter(|_| is_whole)?;
+                log.checkpoints.insert(checkpoint.segment, checkpoint);
+            }
+            Record::Chunk { content, length } => drop(self.chunks.insert(content, length)),
+            Record::Incident(incident) => self.incident = Some(*incident),
             Record::Ended(ended) => {
                 let log = self.logs.get_mut(&ended.log)?;
                 log.ended = Some(ended);
@@ -130,41 +179,66 @@ impl Recording {
         Some(())
     }
 
+    /// The fewest records that describe it, but for its being finished.
+    pub(super) fn records(&self) -> impl Iterator<Item = Record> {
+        let files = self.files.iter().map(|(&content, (length, path))| Record::File {
+            content,
+            length: *length,
+            path: path.clone(),
+        });
+        let chunks =
+            self.chunks.iter().map(|(&content, &length)| Record::Chunk { content, length });
+        let logs = self.logs.values().flat_map(|log| {
+            std::iter::once(Record::Begun(log.begun.clone()))
+                .chain(log.segments.values().cloned().map(Record::Segment))
+                .chain(log.checkpoints.values().cloned().map(Record::Checkpoint))
+                .chain(log.ended.clone().map(Record::Ended))
+        });
+        std::iter::once(Record::Header(self.header.clone()))
+            .chain(files)
+            .chain(chunks)
+            .chain(logs)
+            .chain(self.unrecorded.iter().cloned().map(Record::Unrecorded))
+            .chain(self.notes.iter().cloned().map(|text| Record::Note { text }))
+            .chain(self.root.map(|exit| Record::Root { exit }))
+            .chain(self.incident.clone().map(|it| Record::Incident(it.into())))
+    }
+
+    /// Every file but the journal, with its length if that is final.
+    pub(super) fn paths(&self) -> impl Iterator<Item = (PathBuf, Option<u64>)> {
+        self.segment_paths().chain(self.chunk_paths()).chain(self.file_paths())
+    }
+
+    fn segment_paths(&self) -> impl Iterator<Item = (PathBuf, Option<u64>)> {
+        let segments = self.logs.values().flat_map(|log| log.segments.values());
+        segments.map(|it| (segment_path(&self.folder, it.log, it.number), it.length))
+    }
+
+    fn chunk_paths(&self) -> impl Iterator<Item = (PathBuf, Option<u64>)> {
+        self.chunks.iter().map(|(&id, &length)| (chunk_path(&self.folder, id), Some(length)))
+    }
+
+    fn file_paths(&self) -> impl Iterator<Item = (PathBuf, Option<u64>)> {
+        self.files.iter().map(|(&id, file)| (content_path(&self.folder, id), Some(file.0)))
+    }
+
     /// The path that it was opened by.
     pub fn folder(&self) -> &Path {
         &self.folder
     }
 
-    /// Checks that every file is there and has its length, which is quick, and returns the bytes
-    /// in the journal and the logs, and in the stored files.
-    pub fn check_lengths(&self) -> Result<(u64, u64)> {
-        let measure = |path: PathBuf, expected: Option<u64>| {
+    /// Checks that every file is there and has its length, which is quick.
+    pub fn check_lengths(&self) -> Result<Sizes> {
+        let measure = |(path, expected): (PathBuf, Option<u64>)| {
             let length = fs::metadata(&path).map_err(Error::reading(&path))?.len();
             check_length(&path, length, expected.unwrap_or(length)).map(|()| length)
         };
-        let mut logs = measure(self.folder.join(JOURNAL), None)?;
-        for (&id, log) in &self.logs {
-            logs += measure(log_path(&self.folder, id), log.ended.as_ref().map(|it| it.length))?;
-        }
-        let mut files = 0;
-        for (&content, &(length, _)) in &self.files {
-            files += measure(content_path(&self.folder, content), Some(length))?;
-        }
-        Ok((logs, files))
-    }
-
-    /// Opens a log for its bytes.
-    pub fn read_log(&self, log: LogId) -> Result<LogReader> {
-        let path = log_path(&self.folder, log);
-        let (file, _) = frame::open(&path)?;
-        let length = self.logs.get(&log).and_then(|log| Some(log.ended.as_ref()?.length));
-        let first = Position { recording: self.id, file: log.0, offset: 0 };
-        FrameReader::new(path, file, first, length).map(LogReader)
-    }
-
-    /// Opens a log for its entries.
-    pub fn events(&self, log: LogId) -> Result<Events> {
-        self.read_log(log).map(Events::new)
+        let journal = [(self.folder.join(JOURNAL), None)];
+        Ok(Sizes {
+            logs: self.segment_paths().chain(journal).map(measure).sum::<Result<_>>()?,
+            checkpoints: self.chunk_paths().map(measure).sum::<Result<_>>()?,
+            files: self.file_paths().map(measure).sum::<Result<_>>()?,
+        })
     }
 
     /// Checks a stored file against its hash.

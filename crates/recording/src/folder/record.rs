@@ -3,7 +3,7 @@
 //! These types are the stored JSON. Readers skip fields and records that they don't know, so both
 //! may be added; renaming or removing one takes a new version of the format.
 
-use super::Text;
+use super::{Incident, Text};
 use crate::process::{ContentId, Exit, LogId, Origin};
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +15,19 @@ pub enum Record {
     Header(Header),
     /// A log began.
     Begun(Begun),
-    /// A log ended, and its file is complete.
+    /// A segment of a log was begun, or completed.
+    Segment(Segment),
+    /// A checkpoint was stored.
+    Checkpoint(Checkpoint),
+    /// A chunk was stored.
+    Chunk {
+        /// Its hash.
+        #[serde(with = "hex")]
+        content: ContentId,
+        /// Its length.
+        length: u64,
+    },
+    /// A log ended.
     Ended(Ended),
     /// A mapped file was stored.
     File {
@@ -44,6 +56,8 @@ pub enum Record {
         /// How, as its parent saw it.
         exit: Exit,
     },
+    /// Why a guard kept this recording.
+    Incident(Box<Incident>),
     /// The supervisor gave up, leaving the recording unfinished.
     Stopped {
         /// Why.
@@ -104,6 +118,58 @@ pub struct Begun {
     pub args: Vec<Text>,
     /// When it began.
     pub time: u64,
+    /// For a fork, a segment of the parent's log by whose end it was made, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent_segment: Option<u32>,
+}
+
+/// One file of a log. It goes on from the one whose number is one less, and 0 is the log's start.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Segment {
+    /// The log.
+    pub log: LogId,
+    /// Its number.
+    pub number: u32,
+    /// Its length, once it is complete.
+    pub length: Option<u64>,
+    /// Its length so far, which only its writer knows.
+    #[serde(skip)]
+    pub written: u64,
+    /// The stored files that it maps, which only its writer knows.
+    #[serde(skip)]
+    pub files: Vec<ContentId>,
+}
+
+impl Segment {
+    /// Its length, as far as that is known.
+    pub fn bytes(&self) -> u64 {
+        self.length.unwrap_or(self.written)
+    }
+}
+
+/// The state of an address space between two segments of its log.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Checkpoint {
+    /// The log.
+    pub log: LogId,
+    /// The segment that follows it.
+    pub segment: u32,
+    /// The last event before it.
+    pub event: u64,
+    /// The log's ticks before it.
+    pub ticks: u64,
+    /// When it was taken.
+    pub time: u64,
+    /// The chunk that holds its image, and then those that hold its pages.
+    #[serde(with = "hex::list")]
+    pub chunks: Vec<ContentId>,
+    /// The stored files that it maps.
+    #[serde(with = "hex::list")]
+    pub files: Vec<ContentId>,
+    /// The bytes that storing it added.
+    pub added: u64,
+    /// Nanoseconds for which it held the process up.
+    pub pause: u64,
 }
 
 /// How a log ended.
@@ -113,10 +179,8 @@ pub struct Ended {
     pub log: LogId,
     /// Why it ended.
     pub outcome: Outcome,
-    /// The length of its file.
-    pub length: u64,
-    /// The length of its entries, uncompressed.
-    pub entries_length: u64,
+    /// Its last segment, which the recording may lack.
+    pub segment: u32,
     /// When the supervisor saw it end.
     pub time: u64,
 }
@@ -133,6 +197,8 @@ pub enum Outcome {
     Killed,
     /// Its process went on, but could no longer be recorded, for this reason.
     Abandoned(String),
+    /// Its process went on, or may have, and the recording was cut here.
+    Cut,
 }
 
 /// A program that ran natively.
@@ -159,5 +225,20 @@ mod hex {
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ContentId, D::Error> {
         let hash = blake3::Hash::from_hex(String::deserialize(deserializer)?);
         hash.map(|hash| ContentId(hash.into())).map_err(D::Error::custom)
+    }
+
+    pub mod list {
+        use super::{ContentId, Deserialize, Deserializer, Serializer};
+
+        #[derive(serde::Serialize, Deserialize)]
+        struct Hex(#[serde(with = "super")] ContentId);
+
+        pub fn serialize<S: Serializer>(ids: &[ContentId], to: S) -> Result<S::Ok, S::Error> {
+            to.collect_seq(ids.iter().copied().map(Hex))
+        }
+
+        pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<ContentId>, D::Error> {
+            Ok(Vec::<Hex>::deserialize(from)?.into_iter().map(|hex| hex.0).collect())
+        }
     }
 }

@@ -41,22 +41,29 @@ impl Recording {
     pub fn processes(&self) -> Vec<Process> {
         let mut processes: Vec<Process> = Vec::new();
         let mut owners = BTreeMap::<LogId, usize>::new();
+        let mut by_pid = BTreeMap::<u32, usize>::new();
         for (&id, log) in &self.logs {
             let begun = &log.begun;
-            let (parent, is_exec) = match begun.origin {
+            let (origin, is_exec) = match begun.origin {
                 Origin::Command => (None, false),
-                Origin::Fork { parent, .. } => (owners.get(&parent).copied(), false),
-                Origin::Exec { parent, .. } => (owners.get(&parent).copied(), true),
+                Origin::Fork { parent, .. } => (Some(parent), false),
+                Origin::Exec { parent, .. } => (Some(parent), true),
             };
+            // Where the parent's log was dropped, ids are all that there is to go by.
+            let by_id = || {
+                let itself = by_pid.get(&begun.pid).filter(|_| is_exec);
+                itself.or(by_pid.get(&begun.parent_pid))
+            };
+            let parent = origin.and_then(|log| owners.get(&log).or_else(by_id)).copied();
             let fate = match log.ended.as_ref().map(|ended| &ended.outcome) {
                 Some(Outcome::Exit(exit)) => Fate::Ended(*exit),
                 Some(Outcome::Abandoned(reason)) => Fate::Abandoned(reason.clone()),
                 Some(Outcome::Killed) => Fate::Ended(Exit::Signal(SIGKILL)),
                 // It stands only if no log follows: the process was then killed in mid-exec.
-                Some(Outcome::Exec) if self.finished.is_some() => {
+                Some(Outcome::Exec) if self.finished.is_some() && self.root.is_some() => {
                     Fate::Ended(Exit::Signal(SIGKILL))
                 }
-                Some(Outcome::Exec) | None => Fate::Unknown,
+                Some(Outcome::Exec | Outcome::Cut) | None => Fate::Unknown,
             };
             let (pid, program, args) = (begun.pid, begun.program.clone(), begun.args.clone());
             let index = match parent.filter(|&parent| is_exec && processes[parent].pid == pid) {
@@ -72,6 +79,11 @@ impl Recording {
                 }
             };
             owners.insert(id, index);
+            if matches!(log.ended.as_ref().map(|it| &it.outcome), Some(Outcome::Exit(_))) {
+                by_pid.remove(&pid);
+            } else {
+                by_pid.insert(pid, index);
+            }
         }
         if let (Some(exit), Some(Process { fate: fate @ (Fate::Ended(_) | Fate::Unknown), .. })) =
             (self.root, processes.first_mut())

@@ -8,19 +8,28 @@ use rustix::io::Errno;
 use rustix::process::{Pid, Resource, WaitOptions, getrlimit, waitpid};
 use std::ffi::{CString, OsString};
 use std::io::{self, Read, Write};
-use std::os::fd::{AsFd, BorrowedFd, RawFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
+use std::{env, process};
 
 /// Higher numbers would make the kernel grow, and copy at each fork, a larger descriptor table.
 const HIGHEST_LIMIT: RawFd = 1024;
 
-/// Starts `engine` with the program's arguments. Its handoff must be waiting on `channel`.
+/// The variables in which systemd names the process that others are meant for.
+const ADDRESSED: [&str; 2] = ["LISTEN_PID", "WATCHDOG_PID"];
+
+/// Changes to the environment: each name with its new value, or with none to unset it.
+pub type Variables = [(CString, Option<CString>)];
+
+/// Starts `engine` with the program's arguments. Its handoff must be waiting on `channel`. Returns it
+/// with the memory that engines share.
 pub fn launch(
     engine: BorrowedFd,
     channel: BorrowedFd,
     command: &[OsString],
+    variables: &Variables,
     caller: &Caller,
-) -> io::Result<Pid> {
+) -> io::Result<(Pid, OwnedFd)> {
     let args = command.iter().map(|arg| CString::new(arg.as_bytes()));
     let args = args.collect::<Result<Vec<_>, _>>()?;
     let tree = memfd_create(c"backspin-tree", MemfdFlags::CLOEXEC)?;
@@ -29,17 +38,24 @@ pub fn launch(
     let base = free_slots().ok_or(Errno::MFILE)?;
     let slots = [(engine, ENGINE_SLOT), (tree.as_fd(), TREE_SLOT), (channel, HANDOFF_SLOT)];
 
+    let ours = process::id().to_string();
     let root = sys::fork(move || {
+        let readdressed =
+            ADDRESSED.into_iter().filter(|name| env::var(name).is_ok_and(|pid| pid == ours));
+        let readdressed = readdressed.filter_map(|name| {
+            Some((CString::new(name).ok()?, CString::new(process::id().to_string()).ok()))
+        });
+        let variables: Vec<_> = readdressed.chain(variables.iter().cloned()).collect();
         let placed = slots.into_iter().try_for_each(|(file, slot)| sys::place(file, base + slot));
         let error = placed.err().unwrap_or_else(|| {
             caller.restore();
-            sys::execute(base + ENGINE_SLOT, &args)
+            sys::execute(base + ENGINE_SLOT, &args, &variables)
         });
         let _ = report.write_all(&error.raw_os_error().unwrap_or(0).to_ne_bytes());
     })?;
     let mut code = [0; 4];
     if failure.read_exact(&mut code).is_err() {
-        return Ok(root);
+        return Ok((root, tree));
     }
     let _ = waitpid(Some(root), WaitOptions::empty());
     Err(io::Error::from_raw_os_error(i32::from_ne_bytes(code)))

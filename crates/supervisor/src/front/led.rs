@@ -1,6 +1,7 @@
 //! A recorded program that goes on only as far as its debugger lets it.
 
 use super::{Job, Recorded, Started, Supervisor, relay, start};
+use crate::caller::Caller;
 use crate::link::{Notice, Request};
 use crate::{Error, sys};
 use protocol::channel;
@@ -46,7 +47,8 @@ pub enum News {
 /// Starts recording a command, which pauses before its first instruction. The calling process must
 /// have one thread.
 pub fn lead(job: Job) -> Result<Led, Error> {
-    let Started { root, supervisor, folder, caller, .. } = start(job, true)?;
+    let caller = Caller::take_over();
+    let Started { root, supervisor, folder, .. } = start(job, &caller, &[], true)?;
     caller.unblock();
     Ok(Led { root, supervisor, folder, exit: None, is_frozen: false })
 }

@@ -1,17 +1,20 @@
 //! The caller's process: starts the supervisor and the program, then stands in for the program.
 
+mod guarded;
 mod launch;
 mod led;
 mod relay;
 mod search;
 mod witness;
 
+pub use guarded::{Happenings, Parent, Run, find_program};
+pub use launch::Variables;
 pub use led::{Led, News, lead};
 
 use crate::caller::Caller;
 use crate::link::{Notice, Request};
 use crate::sys::{self, SignalQueue};
-use crate::{Error, host, service};
+use crate::{Error, Policy, host, service};
 use protocol::channel;
 use protocol::live::Handoff;
 use recording::folder::{Home, Writer};
@@ -19,7 +22,6 @@ use recording::process::Exit;
 use relay::Relay;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, WaitOptions, getpid, waitpid};
-use std::env;
 use std::ffi::OsString;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
@@ -33,6 +35,8 @@ pub struct Job {
     pub destination: Destination,
     /// The engine's executable.
     pub engine: OwnedFd,
+    /// What is kept.
+    pub policy: Policy,
 }
 
 /// Where a recording goes.
@@ -41,6 +45,8 @@ pub enum Destination {
     Home(Home),
     /// Into this new folder, sharing stored files through the home if there is one.
     Folder(PathBuf, Option<Home>),
+    /// The same for an absolute path, but the command starts even if the folder can't be made yet.
+    Window(PathBuf, Home),
 }
 
 /// How recording went.
@@ -60,8 +66,11 @@ pub struct Recorded {
 /// The calling process must have one thread, and should exit soon afterwards: it is left with its
 /// signals blocked, and with no descriptor but standard error.
 pub fn record(job: Job, tell: &mut dyn FnMut(&str)) -> Result<Recorded, Error> {
-    let Started { root, mut supervisor, folder, queue, .. } = start(job, false)?;
-    let mut relay = Relay::new(root, queue);
+    let caller = Caller::take_over();
+    let mut relay =
+        Relay::new(SignalQueue::new().map_err(Error::system("watch for signals"))?, true);
+    let Started { root, mut supervisor, folder, .. } = start(job, &caller, &[], false)?;
+    relay.follow(Some(root));
     let ours = [supervisor.link.as_fd(), rustix::stdio::stderr()];
     sys::keep_only(&relay.descriptors().chain(ours).collect::<Vec<_>>());
     let exit = loop {
@@ -72,7 +81,7 @@ pub fn record(job: Job, tell: &mut dyn FnMut(&str)) -> Result<Recorded, Error> {
         if !sources[1].revents().is_empty() {
             supervisor.listen(tell);
         }
-        if let Some(exit) = relay.step() {
+        if let Some(&(_, exit)) = relay.step().ended.iter().find(|ended| ended.0 == root) {
             break exit;
         }
     };
@@ -85,22 +94,23 @@ struct Started {
     root: Pid,
     supervisor: Supervisor,
     folder: PathBuf,
-    queue: SignalQueue,
-    caller: Caller,
+    /// The memory that its engines share.
+    tree: OwnedFd,
 }
 
-fn start(job: Job, is_led: bool) -> Result<Started, Error> {
-    let Job { command, destination, engine } = job;
-    let name = command.first().cloned().unwrap_or_default();
-    let path = search::find(&name, env::var_os("PATH").as_deref())?;
+fn start(job: Job, caller: &Caller, variables: &Variables, is_led: bool) -> Result<Started, Error> {
+    let Job { command, destination, engine, policy } = job;
+    let path = find_program(&command.first().cloned().unwrap_or_default())?;
 
-    let caller = Caller::take_over();
-    let queue = SignalQueue::new().map_err(Error::system("watch for signals"))?;
     let (link, their_link) = channel::pair().map_err(Error::system("make a channel"))?;
     let (first, engines_end) = channel::pair().map_err(Error::system("make a channel"))?;
     channel::send(
         first.as_fd(),
-        &Handoff::Command { path: path.into_os_string().into_vec(), is_led },
+        &Handoff::Command {
+            path: path.into_os_string().into_vec(),
+            is_led,
+            duties: policy.duties(),
+        },
         &[],
     )
     .map_err(Error::system("hand the command to the engine"))?;
@@ -109,26 +119,27 @@ fn start(job: Job, is_led: bool) -> Result<Started, Error> {
     let writer = match destination {
         Destination::Home(home) => home.create(&header),
         Destination::Folder(folder, home) => Writer::create(&folder, &header, home),
+        Destination::Window(folder, home) => Ok(Writer::deferred(&folder, &header, Some(home))),
     };
     let mut writer = writer.map_err(Error::Recording)?;
     let folder = writer.folder().to_owned();
-    let pid = sys::fork(|| service::run(&mut writer, their_link, first))
+    let pid = sys::fork(|| service::run(&mut writer, policy, is_led, their_link, first))
         .inspect_err(|_| writer.discard())
         .map_err(Error::system("start the supervisor"))?;
     drop(writer);
     let mut supervisor = Supervisor { pid, link, last: None };
 
-    let launched = launch::launch(engine.as_fd(), engines_end.as_fd(), &command, &caller);
+    let launched = launch::launch(engine.as_fd(), engines_end.as_fd(), &command, variables, caller);
     drop((engine, engines_end));
-    let root = match launched {
-        Ok(root) => root,
+    let (root, tree) = match launched {
+        Ok(launched) => launched,
         Err(error) => {
             // With no log begun, this makes the supervisor delete the recording.
             supervisor.conclude(Exit::Status(0), true, &mut |_| {});
             return Err(Error::System("start the engine", error));
         }
     };
-    Ok(Started { root, supervisor, folder, queue, caller })
+    Ok(Started { root, supervisor, folder, tree })
 }
 
 /// The front's view of the supervisor.
@@ -140,13 +151,18 @@ struct Supervisor {
 }
 
 impl Supervisor {
-    /// Waits for one notice, and returns it if it is of a led process.
-    fn listen(&mut self, tell: &mut dyn FnMut(&str)) -> Option<Notice> {
-        let notice = match channel::receive(self.link.as_fd()) {
+    fn receive(&self) -> Notice {
+        match channel::receive(self.link.as_fd()) {
             Ok(Some((notice, _))) => notice,
             Ok(None) | Err(_) => Notice::Stopped("the supervisor died".into()),
-        };
+        }
+    }
+
+    /// Waits for one notice, and returns it if it is of a led process.
+    fn listen(&mut self, tell: &mut dyn FnMut(&str)) -> Option<Notice> {
+        let notice = self.receive();
         match &notice {
+            Notice::Alarm(_) | Notice::Health(_) | Notice::Snapshot(_) => return None,
             Notice::Paused { .. } | Notice::Closed { .. } => return Some(notice),
             Notice::Note(note) => {
                 tell(note);

@@ -1,6 +1,7 @@
 //! Makes the front and the program look like one process: signals go down, and stops and the exit
 //! come up.
 
+use super::Happenings;
 use super::witness::Witness;
 use crate::sys::{self, SignalQueue, Signals};
 use recording::process::Exit;
@@ -24,14 +25,29 @@ pub fn exit(status: WaitStatus) -> Option<Exit> {
 
 pub struct Relay {
     pub queue: SignalQueue,
-    root: Pid,
+    /// A guard stops only for job control, since a program that is stopped otherwise hangs.
+    mirrors_sigstop: bool,
+    root: Option<Pid>,
+    /// The signals that have come since the last step.
+    received: Vec<i32>,
     /// Without one, every signal is passed on.
     witness: Option<Witness>,
 }
 
 impl Relay {
-    pub fn new(root: Pid, queue: SignalQueue) -> Self {
-        Self { witness: Witness::start(root, &queue).ok(), root, queue }
+    pub fn new(queue: SignalQueue, mirrors_sigstop: bool) -> Self {
+        Self { queue, mirrors_sigstop, root: None, received: Vec::new(), witness: None }
+    }
+
+    /// Makes `root` the program.
+    pub fn follow(&mut self, root: Option<Pid>) {
+        self.witness = None;
+        self.witness = root.and_then(|root| Witness::start(root, &self.queue).ok());
+        self.root = root;
+    }
+
+    pub fn witness(&self) -> Option<Pid> {
+        self.witness.as_ref().map(|witness| witness.pid)
     }
 
     /// The descriptors that it needs kept open.
@@ -39,16 +55,19 @@ impl Relay {
         [self.queue.0.as_fd()].into_iter().chain(self.witness.as_ref().map(Witness::descriptor))
     }
 
-    /// Deals with all pending signals, and returns the program's end if that has come.
-    pub fn step(&mut self) -> Option<Exit> {
+    /// Deals with all pending signals.
+    pub fn step(&mut self) -> Happenings {
         self.forward();
+        let mut ended = Vec::new();
         // Any child is reaped, since process 1 inherits orphans.
         while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
             let exit = exit(status);
-            if pid == self.root {
+            ended.extend(exit.map(|exit| (pid, exit)));
+            if Some(pid) == self.root {
                 match status.stopping_signal() {
+                    Some(libc::SIGSTOP) if !self.mirrors_sigstop => {}
                     Some(signal) => self.stop(signal),
-                    None => return exit,
+                    None => self.root = None,
                 }
             } else if let Some(witness) = &mut self.witness
                 && pid == witness.pid
@@ -57,10 +76,10 @@ impl Relay {
                 witness.was_reaped();
             }
         }
-        None
+        Happenings { signals: std::mem::take(&mut self.received), ended }
     }
 
-    fn forward(&self) {
+    fn forward(&mut self) {
         let mut received = Vec::new();
         let mut seen = Signals::default();
         // Asking until nothing new has come keeps a signal's two copies in the same round.
@@ -78,11 +97,12 @@ impl Relay {
                 seen.0 |= witness.signals().0;
             }
         }
-        for signal in received {
-            if !seen.contains(signal) || getpgid(Some(self.root)) != Ok(getpgrp()) {
-                sys::kill(self.root, signal);
-            }
+        for &signal in &received {
+            let lacks =
+                |&root: &Pid| !seen.contains(signal) || getpgid(Some(root)) != Ok(getpgrp());
+            self.root.filter(lacks).into_iter().for_each(|root| sys::kill(root, signal));
         }
+        self.received.extend(received);
     }
 
     /// Adds the pending signals that are meant for the program, and says whether there were any.
@@ -99,7 +119,7 @@ impl Relay {
     }
 
     /// Stops as the program did, so that a shell sees its job stop.
-    fn stop(&self, signal: i32) {
+    fn stop(&mut self, signal: i32) {
         if getpid().is_init() {
             return;
         }

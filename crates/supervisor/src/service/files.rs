@@ -46,15 +46,21 @@ impl Version {
 pub struct Files(HashMap<Version, ContentId>);
 
 impl Files {
-    /// Returns `None` if the file can't be read.
-    pub fn store(&mut self, file: &File, writer: &mut Writer) -> Result<Option<ContentId>> {
+    /// Returns `None` if the file can't be read, or is new and longer than `room`.
+    pub fn store(
+        &mut self,
+        file: &File,
+        writer: &mut Writer,
+        room: u64,
+    ) -> Result<Option<ContentId>> {
         let now = host::now();
         let Some(metadata) = file.metadata().ok().filter(Metadata::is_file) else {
             return Ok(None);
         };
         let version = Version::of(&metadata);
-        if let Some(&content) = self.0.get(&version) {
-            return Ok(Some(content));
+        let known = self.0.get(&version).filter(|it| writer.recording().files.contains_key(it));
+        if known.is_some() || metadata.len() > room {
+            return Ok(known.copied());
         }
         let path = fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd())).unwrap_or_default();
         let content = writer.store(file, Text::from(&path))?;

@@ -1,196 +1,235 @@
-//! Turns what engines report and publish into a recording's files.
+//! Turns what engines publish into a recording's segments.
 
 use super::Stop;
+use super::cadence::Cadence;
 use super::files::Files;
-use crate::host;
-use protocol::live::{Beginning, Reply, Report};
-use protocol::{channel, ring};
-use recording::folder::{Begun, LogWriter, Outcome, Record, Text, Unrecorded, Writer};
-use recording::process::LogId;
+use super::peer::{OpenLog, Peer};
+use super::range::{Phase, Range};
+use super::window::Window;
+use crate::link::Notice;
+use crate::{Policy, host};
+use protocol::live::{Beginning, Reply};
+use protocol::ring;
+use recording::folder::{self, Begun, Ended, Record, Text, Writer};
+use recording::process::{LogId, Origin};
 use std::collections::HashSet;
+use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
 
-/// Bounds on notes. Together they fit the link's buffer, so a stopped front never blocks us.
+/// Bounds on notes. Together they fit the link's buffer.
 const MAX_NOTES: usize = 64;
 const MAX_NOTE_LENGTH: usize = 1000;
 
-/// One engine, or one that is yet to be forked or executed.
-pub struct Peer {
-    pub channel: OwnedFd,
-    log: Option<OpenLog>,
-    /// How its log ends if the channel closes now.
-    outcome: Outcome,
-    /// Whether it has ever paused.
-    pub is_led: bool,
-}
-
-struct OpenLog {
-    id: LogId,
-    pid: u32,
-    ring: ring::Reader,
-    file: LogWriter,
-}
-
-impl Peer {
-    pub fn new(channel: OwnedFd) -> Self {
-        Self { channel, log: None, outcome: Outcome::Killed, is_led: false }
-    }
-
-    /// Its log, and the length of that log's file.
-    pub fn progress(&self) -> Option<(LogId, u64)> {
-        self.log.as_ref().map(|log| (log.id, log.file.length()))
-    }
-
-    pub fn is_ending(&self) -> bool {
-        matches!(self.outcome, Outcome::Exit(_))
-    }
-
-    pub fn reply(&self, reply: &Reply) {
-        // An engine that was killed while it waited is noticed when its channel closes.
-        let _ = channel::send(self.channel.as_fd(), reply, &[]);
-    }
-}
-
-/// What is left to do about a report.
-pub enum Then {
-    Nothing,
-    Watch(OwnedFd),
-    Tell(String),
-    Hold,
-}
-
 pub struct Logs<'w> {
     pub writer: &'w mut Writer,
-    pub any_begun: bool,
+    pub policy: Policy,
+    pub window: Option<Window>,
+    pub range: Option<Range>,
+    /// What the front is yet to be told.
+    pub notices: Vec<Notice>,
     files: Files,
     notes: HashSet<String>,
     entries: Vec<u8>,
 }
 
 impl<'w> Logs<'w> {
-    pub fn new(writer: &'w mut Writer) -> Self {
-        let (files, notes, entries) = Default::default();
-        Self { writer, any_begun: false, files, notes, entries }
+    pub fn new(writer: &'w mut Writer, policy: Policy) -> Self {
+        let (window, range) =
+            (policy.rolling.as_ref().map(Window::new), policy.between.as_ref().map(Range::new));
+        let (notices, files, notes, entries) = Default::default();
+        Self { writer, policy, window, range, notices, files, notes, entries }
     }
 
-    pub fn handle(
-        &mut self,
-        peer: &mut Peer,
-        report: Report,
-        descriptor: Option<OwnedFd>,
-    ) -> Result<Then, Stop> {
-        let descriptor = descriptor.ok_or("an engine's report came without its descriptor");
-        let own_pid = peer.log.as_ref().map(|log| log.pid);
-        match report {
-            Report::Channel => return Ok(Then::Watch(descriptor?)),
-            Report::Begin(beginning) => peer.log = Some(self.begin(beginning, &descriptor?)?),
-            Report::Drain => self.drain(peer)?,
-            Report::Full => {
-                // The engine goes on while what it had written is compressed.
-                self.take(peer);
-                peer.reply(&Reply::Drained);
-                self.write(peer)?;
+    /// Whether entries are wanted now.
+    pub fn is_keeping(&self) -> bool {
+        self.window.as_ref().is_none_or(|window| !window.is_suspended())
+            && self.range.as_ref().is_none_or(|range| range.phase == Phase::Inside)
+    }
+
+    /// A failure to write ends a plain recording, and only suspends a guard's.
+    fn tolerate<T>(&mut self, result: folder::Result<T>) -> Result<Option<T>, Stop> {
+        match (result, &mut self.window) {
+            (Err(error), Some(window)) => {
+                window.fail(&error);
+                Ok(None)
             }
-            Report::Store => {
-                peer.reply(&Reply::Stored(self.files.store(&descriptor?.into(), self.writer)?));
-            }
-            Report::Pause => {
-                peer.is_led = true;
-                return self.drain(peer).map(|()| Then::Hold);
-            }
-            Report::Note(note) => return self.note(note),
-            Report::Unrecorded { pid, program, reason } => {
-                let log = peer.log.as_ref().ok_or("an engine reported before its log began")?.id;
-                if own_pid == Some(pid) {
-                    peer.outcome = Outcome::Exec;
-                }
-                let program = Text(program);
-                let note = format!("{} is not recorded: {reason}", program.lossy());
-                self.writer.record(&Record::Unrecorded(Unrecorded {
-                    log,
-                    pid,
-                    program,
-                    reason,
-                }))?;
-                return self.note(note);
-            }
-            Report::ExecFailed { pid } => {
-                if own_pid == Some(pid) {
-                    peer.outcome = Outcome::Killed;
-                }
-                self.writer.record(&Record::ExecFailed { pid })?;
-            }
-            // What follows an abandoned log doesn't make it whole.
-            Report::Executing(_) | Report::End(_)
-                if matches!(peer.outcome, Outcome::Abandoned(_)) => {}
-            Report::Executing(true) => peer.outcome = Outcome::Exec,
-            Report::Executing(false) => peer.outcome = Outcome::Killed,
-            Report::End(exit) => peer.outcome = Outcome::Exit(exit),
-            Report::Abandoned(reason) => {
-                let process = own_pid.map_or("a process".into(), |pid| format!("process {pid}"));
-                let note = format!("{process} is no longer recorded: {reason}");
-                peer.outcome = Outcome::Abandoned(reason);
-                return self.note(note);
-            }
+            (result, _) => Ok(Some(result?)),
         }
-        Ok(Then::Nothing)
     }
 
-    fn begin(&mut self, beginning: Beginning, ring: &OwnedFd) -> Result<OpenLog, Stop> {
-        let Beginning { log, origin, pid, parent_pid, program, args, time } = beginning;
-        let ring = ring::Reader::open(ring.as_fd())
-            .map_err(|error| format!("can't map the log of process {pid}: {error}"))?;
-        let (program, args) = (Text(program), args.into_iter().map(Text).collect());
-        let begun = Begun { log, origin, pid, parent_pid, program, args, time };
-        let file = self.writer.begin_log(begun)?;
-        if !self.any_begun {
-            self.any_begun = true;
-            self.writer.mark_latest();
-        }
-        Ok(OpenLog { id: log, pid, ring, file })
+    pub fn record(&mut self, record: &Record) -> Result<(), Stop> {
+        let recorded = self.writer.record(record);
+        self.tolerate(recorded).map(drop)
     }
 
-    fn note(&mut self, mut note: String) -> Result<Then, Stop> {
+    /// Counts bytes against a guard's room.
+    pub fn charge(&mut self, bytes: u64) {
+        self.window.iter_mut().for_each(|window| window.used += bytes);
+    }
+
+    /// Tells the user, once.
+    pub fn note(&mut self, mut note: String) -> Result<(), Stop> {
         note.truncate(note.floor_char_boundary(MAX_NOTE_LENGTH));
         if self.notes.len() > MAX_NOTES || !self.notes.insert(note.clone()) {
-            return Ok(Then::Nothing);
+            return Ok(());
         }
         if self.notes.len() > MAX_NOTES {
             note = format!("there are more than {MAX_NOTES} notes; the rest are left out");
         }
-        self.writer.record(&Record::Note { text: note.clone() })?;
-        Ok(Then::Tell(note))
+        self.notices.push(Notice::Note(note.clone()));
+        self.record(&Record::Note { text: note })
     }
 
-    /// Writes all that `peer` has published.
-    pub fn drain(&mut self, peer: &mut Peer) -> Result<(), Stop> {
-        self.take(peer);
-        self.write(peer)
-    }
-
-    fn take(&mut self, peer: &mut Peer) {
-        self.entries.clear();
-        if let Some(log) = &mut peer.log {
-            log.ring.drain(&mut self.entries);
+    /// For a fork, `parent_segment` is where its parent's log is, if not all is kept.
+    pub fn begin(
+        &mut self,
+        beginning: Beginning,
+        ring: &OwnedFd,
+        parent_segment: Option<u32>,
+    ) -> Result<OpenLog, Stop> {
+        let Beginning { log: id, origin, pid, parent_pid, program, args, time } = beginning;
+        let ring = ring::Reader::open(ring.as_fd())
+            .map_err(|error| format!("can't map the log of process {pid}: {error}"))?;
+        let (program, args) = (Text(program), args.into_iter().map(Text).collect());
+        let is_fork = matches!(origin, Origin::Fork { .. });
+        let is_rooted = match origin {
+            Origin::Fork { parent, .. } => {
+                parent_segment.is_none_or(|it| self.has_segment(parent, it))
+            }
+            _ => true,
+        };
+        if self.writer.recording().logs.is_empty() && !self.policy.is_unlisted {
+            self.writer.mark_latest();
         }
+        let begun = Begun { log: id, origin, pid, parent_pid, program, args, time, parent_segment };
+        self.record(&Record::Begun(begun))?;
+        let (file, segment, fresh, needs_checkpoint, sentry) = Default::default();
+        let cadence = Cadence::new(is_fork);
+        let mut log = OpenLog {
+            id,
+            pid,
+            ring,
+            file,
+            segment,
+            active: time,
+            fresh,
+            cadence,
+            needs_checkpoint,
+            sentry,
+        };
+        if is_rooted {
+            self.open_segment(&mut log)?;
+        }
+        Ok(log)
     }
 
-    fn write(&mut self, peer: &mut Peer) -> Result<(), Stop> {
-        let Some(log) = &mut peer.log else { return Ok(()) };
+    pub fn has_segment(&self, log: LogId, segment: u32) -> bool {
+        self.writer
+            .recording()
+            .logs
+            .get(&log)
+            .is_some_and(|log| log.segments.contains_key(&segment))
+    }
+
+    fn open_segment(&mut self, log: &mut OpenLog) -> Result<(), Stop> {
+        if self.is_keeping() {
+            let begun = self.writer.begin_segment(log.id, log.segment);
+            log.file = self.tolerate(begun)?;
+            if log.file.is_none() {
+                log.segment += 1;
+            }
+            self.charge(folder::LOG_ROOM);
+        }
+        Ok(())
+    }
+
+    /// Ends the current segment, if there is one. Unless another is opened, the log is dark.
+    pub fn close_segment(&mut self, log: &mut OpenLog) -> Result<(), Stop> {
+        let Some(file) = log.file.take() else { return Ok(()) };
+        log.segment += 1;
+        let completed = self.writer.complete(file);
+        self.tolerate(completed).map(drop)
+    }
+
+    /// Goes on in a new segment. It follows the last one unless the log was dark.
+    pub fn next_segment(&mut self, log: &mut OpenLog) -> Result<(), Stop> {
+        if log.file.is_none() {
+            log.segment += 1;
+        }
+        self.close_segment(log)?;
+        self.open_segment(log)
+    }
+
+    /// Stores a file that `peer` is mapping, and answers.
+    pub fn store(&mut self, peer: &mut Peer, file: &File) -> Result<(), Stop> {
+        let room = self.window.as_ref().map_or(u64::MAX, Window::spare);
+        let count = self.writer.recording().files.len();
+        let stored = self.files.store(file, self.writer, room);
+        let content = self.tolerate(stored)?.flatten();
+        let recording = self.writer.recording();
+        let bounds = (self.range.as_mut().zip(content))
+            .map(|(range, content)| range.bounds(content, || recording.open_file(content).ok()));
+        peer.reply(&Reply::Stored(content, bounds.unwrap_or_default()));
+        if let (Some(content), Some(log), Some(window)) = (content, &mut peer.log, &mut self.window)
+        {
+            window.used +=
+                if recording.files.len() > count { recording.files[&content].0 } else { 0 };
+            peer.mapped.insert(content);
+            log.fresh.insert(content);
+            log.file.iter().for_each(|file| self.writer.note_use(file, content));
+        }
+        Ok(())
+    }
+
+    /// Writes all that `log` has published.
+    pub fn drain(&mut self, log: &mut OpenLog) -> Result<(), Stop> {
+        self.take(log);
+        self.write(log)
+    }
+
+    pub fn take(&mut self, log: &mut OpenLog) {
+        self.entries.clear();
+        log.ring.drain(&mut self.entries);
+    }
+
+    /// Writes what was taken.
+    pub fn write(&mut self, log: &mut OpenLog) -> Result<(), Stop> {
+        if self.entries.is_empty() {
+            return Ok(());
+        }
+        log.active = host::now();
+        let is_keeping = self.is_keeping();
+        let Some(file) = log.file.as_mut().filter(|_| is_keeping) else {
+            return self.close_segment(log);
+        };
+        let before = file.length();
+        let appended = self.writer.append(file, &self.entries);
+        let added = file.length() - before;
+        log.cadence.logged += added;
+        self.charge(added);
         // Entries after lost ones must never be written, as they would replay as a divergence.
-        Ok(self.writer.append(&mut log.file, &self.entries).inspect_err(|_| peer.log = None)?)
+        let closed = if appended.is_err() { self.close_segment(log) } else { Ok(()) };
+        self.tolerate(appended).and(closed)
     }
 
     /// Ends the log of `peer`, if it has one, and returns its last [`Peer::progress`].
     pub fn close(&mut self, mut peer: Peer) -> Result<Option<(LogId, u64)>, Stop> {
-        self.take(&mut peer);
-        if let Some(log) = &peer.log {
-            log.ring.take_proposal(&mut self.entries);
-        }
-        self.write(&mut peer)?;
-        let progress = peer.progress();
-        let Some(log) = peer.log else { return Ok(None) };
-        self.writer.end_log(log.file, peer.outcome, host::now())?;
+        let Some(log) = &mut peer.log else { return Ok(None) };
+        self.take(log);
+        self.entries.extend(log.ring.proposal());
+        self.write(log)?;
+        let pattern = self.policy.rolling.as_ref().map(|rolling| rolling.pattern.as_ref());
+        let sign = pattern.and_then(|pattern| log.sentry.end(&peer.outcome, pattern));
+        self.notices.extend(sign.map(|sign| Notice::Alarm(sign.of(log.id, log.pid))));
+        let (progress, segment) =
+            (log.file.as_ref().map(|file| (log.id, file.length())), log.segment);
+        self.close_segment(log)?;
+        self.record(&Record::Ended(Ended {
+            log: log.id,
+            outcome: peer.outcome,
+            segment,
+            time: host::now(),
+        }))?;
         Ok(progress)
     }
 }

@@ -3,21 +3,35 @@
 //! A ring is drained when its engine asks, when its channel closes, and on a slow timer. Any error
 //! ends the process, which closes every channel: the engines then stop logging and run on.
 
+mod alarms;
+mod background;
+mod cadence;
 mod files;
 mod logs;
+mod peer;
+mod range;
+mod reports;
+mod saver;
+mod upkeep;
+mod window;
 
-use crate::link::{Notice, Request};
-use crate::{host, sys};
-use logs::{Logs, Peer};
+use crate::link::{Health, Notice, Request};
+use crate::{Policy, host, sys};
+use background::Background;
+use logs::Logs;
+use peer::Peer;
 use protocol::channel;
 use protocol::live::Reply;
-use recording::folder::{Record, Writer};
+use recording::folder::{self, Record, Writer};
 use rustix::buffer::spare_capacity;
 use rustix::event::{Timespec, epoll};
 use rustix::io::Errno;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit, setsid};
+use saver::Saver;
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStringExt;
 use std::time::{Duration, Instant};
 
 /// How long entries may stay in the ring of a quiet process.
@@ -32,29 +46,50 @@ const LONG_GRACE: Duration = Duration::from_secs(5);
 type Stop = Box<dyn std::error::Error>;
 
 /// Becomes the supervisor. Every signal must be blocked, and stays so.
-pub fn run(writer: &mut Writer, link: OwnedFd, first: OwnedFd) {
+pub fn run(writer: &mut Writer, policy: Policy, is_led: bool, link: OwnedFd, first: OwnedFd) {
     let _ = setsid();
     let _ = std::env::set_current_dir("/");
     let _ = rustix::thread::set_name(c"backspin-super");
-    sys::keep_only(&[writer.descriptor(), link.as_fd(), first.as_fd()]);
+    sys::keep_only(&Vec::from_iter(
+        [link.as_fd(), first.as_fd()].into_iter().chain(writer.descriptor()),
+    ));
     let maximum = getrlimit(Resource::Nofile).maximum;
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 
-    let mut logs = Logs::new(writer);
+    let mut logs = Logs::new(writer, policy);
     let mut peers = HashMap::new();
     let served = epoll::create(epoll::CreateFlags::CLOEXEC).map_err(Stop::from).and_then(|epoll| {
         let (logs, peers, link, front) = (&mut logs, &mut peers, link.as_fd(), Front::Running);
-        Service { logs, peers, epoll, link, front, held: None, is_leading: true }.run(first)
+        let (saver, next_pruning) = (Saver::new(), Instant::now());
+        let (held, snapshot, health) = Default::default();
+        let is_leading = true;
+        Service {
+            logs,
+            peers,
+            epoll,
+            link,
+            front,
+            is_led,
+            held,
+            is_leading,
+            saver,
+            snapshot,
+            next_pruning,
+            health,
+        }
+        .run(first)
     });
     let last = served.unwrap_or_else(|reason| {
         // One file may have failed where others can still grow.
-        for peer in peers.values_mut() {
-            let _ = logs.drain(peer);
+        for log in peers.values_mut().filter_map(|peer| peer.log.as_mut()) {
+            let _ = logs.drain(log);
         }
         let _ = logs.writer.record(&Record::Stopped { reason: reason.to_string() });
         Notice::Stopped(reason.to_string())
     });
-    let _ = channel::send(link.as_fd(), &last, &[]);
+    for notice in logs.notices.iter().chain([&last]) {
+        let _ = channel::send(link.as_fd(), notice, &[]);
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -67,6 +102,15 @@ enum Front {
     Gone,
 }
 
+/// The keys in `epoll` that are not an engine's.
+struct Source;
+
+impl Source {
+    const FRONT: u64 = u64::MAX;
+    const SAVER: u64 = u64::MAX - 1;
+    const SNAPSHOT: u64 = u64::MAX - 2;
+}
+
 struct Service<'a, 'w> {
     logs: &'a mut Logs<'w>,
     /// By their channels' numbers, which are also their keys in `epoll`.
@@ -74,88 +118,132 @@ struct Service<'a, 'w> {
     epoll: OwnedFd,
     link: BorrowedFd<'a>,
     front: Front,
+    /// Whether a debugger follows the log, which is then all in one segment.
+    is_led: bool,
     /// The peer that is in a pause.
     held: Option<u64>,
     /// Whether the front wants pauses, if it has asked for them at all.
     is_leading: bool,
+    saver: Saver,
+    snapshot: Option<Background<folder::Result<()>>>,
+    next_pruning: Instant,
+    health: Health,
 }
 
-fn key(file: BorrowedFd) -> u64 {
-    file.as_raw_fd().cast_unsigned().into()
+fn key(peer: &Peer) -> u64 {
+    peer.channel.as_raw_fd().cast_unsigned().into()
 }
 
 impl Service<'_, '_> {
     fn run(mut self, first: OwnedFd) -> Result<Notice, Stop> {
-        self.watch(self.link)?;
-        self.add(first)?;
-        let mut ready = Vec::with_capacity(64);
-        let mut next_flush = Instant::now() + FLUSH;
-        while !self.peers.is_empty() || matches!(self.front, Front::Running) {
+        self.watch(self.link, Source::FRONT)?;
+        self.add(Peer::new(first, Default::default()))?;
+        if self.logs.window.is_some() {
+            self.prune()?;
+        }
+        let period = self.logs.policy.checkpoint_every.map_or(FLUSH, |every| every.min(FLUSH));
+        let (mut ready, mut next_tick) = (Vec::with_capacity(64), Instant::now() + period);
+        while !self.peers.is_empty() || self.saver.is_busy() || matches!(self.front, Front::Running)
+        {
             let now = Instant::now();
-            if now >= next_flush {
-                self.flush()?;
-                next_flush = now + FLUSH;
+            if now >= next_tick {
+                self.tick()?;
+                next_tick = now + period;
+            } else if self.logs.window.as_ref().is_some_and(window::Window::is_full) {
+                self.prune()?;
             }
-            let mut wake = next_flush;
+            let mut wake = next_tick;
             if let Front::Waiting { since, ends_all } = self.front {
-                let is_ending = self.peers.values().any(Peer::is_ending);
+                let is_ending = self.saver.is_busy() || self.peers.values().any(Peer::is_ending);
                 let deadline = since + if is_ending { LONG_GRACE } else { GRACE };
                 if now < deadline {
                     wake = wake.min(deadline);
-                } else if ends_all {
+                } else if ends_all || self.peers.is_empty() {
                     break;
                 } else {
                     self.flush()?;
-                    self.tell(&Notice::Ongoing);
+                    self.logs.notices.push(Notice::Ongoing);
+                    self.tell();
                     self.forget_front()?;
                 }
             }
+            self.tell();
             let timeout = Timespec::try_from(wake - now)?;
             match epoll::wait(&self.epoll, spare_capacity(&mut ready), Some(&timeout)) {
                 Ok(_) | Err(Errno::INTR) => {}
                 Err(error) => return Err(error.into()),
             }
+            // The front may ask for all that has happened, so it is heard last.
+            ready.sort_unstable_by_key(|event| event.data.u64());
             for event in ready.drain(..) {
                 match event.data.u64() {
-                    source if source == key(self.link) => self.hear_front()?,
+                    Source::FRONT => self.hear_front()?,
+                    Source::SAVER => self.checkpoint_saved()?,
+                    Source::SNAPSHOT => self.end_snapshot(),
                     source => self.hear_engine(source)?,
                 }
             }
         }
-        for (_, peer) in self.peers.drain() {
-            self.logs.close(peer)?;
+        self.finish()
+    }
+
+    fn finish(mut self) -> Result<Notice, Stop> {
+        for source in self.peers.keys().copied().collect::<Vec<_>>() {
+            self.close(source)?;
         }
-        if !self.logs.any_begun {
-            self.logs.writer.discard();
+        while self.saver.descriptor().is_some() {
+            self.checkpoint_saved()?;
+        }
+        self.end_snapshot();
+        let logs = self.logs;
+        if logs.writer.recording().logs.is_empty() {
+            logs.writer.discard();
             return Ok(Notice::Discarded);
         }
-        self.logs.writer.finish(host::now())?;
+        if let Some(complaint) = logs.range.as_ref().and_then(range::Range::complaint) {
+            logs.note(complaint)?;
+        }
+        if logs.window.is_some() || logs.range.is_some() {
+            logs.writer.conclude(host::now())?;
+        } else {
+            logs.writer.finish(host::now())?;
+        }
         Ok(Notice::Finished)
     }
 
-    fn watch(&self, file: BorrowedFd) -> rustix::io::Result<()> {
-        epoll::add(&self.epoll, file, epoll::EventData::new_u64(key(file)), epoll::EventFlags::IN)
+    fn watch(&self, file: BorrowedFd, key: u64) -> rustix::io::Result<()> {
+        epoll::add(&self.epoll, file, epoll::EventData::new_u64(key), epoll::EventFlags::IN)
     }
 
-    fn add(&mut self, channel: OwnedFd) -> Result<(), Stop> {
-        self.watch(channel.as_fd())?;
-        self.peers.insert(key(channel.as_fd()), Peer::new(channel));
+    fn add(&mut self, peer: Peer) -> Result<(), Stop> {
+        self.watch(peer.channel.as_fd(), key(&peer))?;
+        self.peers.insert(key(&peer), peer);
         Ok(())
     }
 
     fn flush(&mut self) -> Result<(), Stop> {
-        self.peers.values_mut().try_for_each(|peer| self.logs.drain(peer))
+        let mut open = self.peers.values_mut().filter_map(|peer| peer.log.as_mut());
+        open.try_for_each(|log| self.logs.drain(log))
     }
 
-    fn tell(&self, notice: &Notice) {
-        if !matches!(self.front, Front::Gone) {
-            let _ = channel::send(self.link, notice, &[]);
+    /// Sends the notices. A guard gets any number, and misses some if it is stopped: waiting for it
+    /// would hold the program up.
+    fn tell(&mut self) {
+        let Logs { window, notices, .. } = &mut *self.logs;
+        notices.extend(window.iter_mut().flat_map(|it| it.news.drain(..)).map(Notice::Note));
+        for notice in notices.drain(..).filter(|_| !matches!(self.front, Front::Gone)) {
+            let is_awaited =
+                window.is_none() || matches!(notice, Notice::Snapshot(_) | Notice::Ongoing);
+            if is_awaited || channel::has_room(self.link) {
+                let _ = channel::send(self.link, &notice, &[]);
+            }
         }
     }
 
     fn forget_front(&mut self) -> Result<(), Stop> {
         self.front = Front::Gone;
         self.end_pause(false);
+        self.logs.window.iter_mut().for_each(|window| window.held = None);
         Ok(epoll::delete(&self.epoll, self.link)?)
     }
 
@@ -164,11 +252,36 @@ impl Service<'_, '_> {
             return self.forget_front();
         };
         self.end_pause(matches!(request, Request::Go));
-        if let Request::RootEnded { exit, ends_all } = request {
-            self.front = Front::Waiting { since: Instant::now(), ends_all };
-            self.logs.writer.record(&Record::Root { exit })?;
+        match request {
+            Request::Go | Request::Release => {}
+            Request::RootEnded { exit, ends_all } => {
+                self.front = Front::Waiting { since: Instant::now(), ends_all };
+                self.logs.record(&Record::Root { exit })?;
+            }
+            Request::Allow(room) => {
+                self.logs.window.iter_mut().for_each(|window| window.allow(room))
+            }
+            Request::Hold(time) => {
+                self.logs.window.iter_mut().for_each(|window| window.held = time)
+            }
+            Request::Snapshot(folder) => self.begin_snapshot(OsString::from_vec(folder).into())?,
         }
         Ok(())
+    }
+
+    /// `peer` waits for its debugger.
+    fn pause(&mut self, peer: &mut Peer) {
+        peer.is_led = true;
+        match peer.progress().filter(|_| self.is_leading) {
+            Some((log, length)) => {
+                self.held = Some(key(peer));
+                self.logs.notices.push(Notice::Paused { log, length });
+            }
+            None => {
+                self.is_leading = false;
+                peer.reply(&Reply::Go(false));
+            }
+        }
     }
 
     fn end_pause(&mut self, wants_more: bool) {
@@ -180,7 +293,7 @@ impl Service<'_, '_> {
 
     /// Takes one report, so that a busy engine can't starve the others.
     fn hear_engine(&mut self, source: u64) -> Result<(), Stop> {
-        let Some(peer) = self.peers.get_mut(&source) else { return Ok(()) };
+        let Some(peer) = self.peers.get(&source) else { return Ok(()) };
         let received = channel::receive(peer.channel.as_fd())
             .map_err(|error| format!("can't receive from an engine: {error}"))?;
         let Some((report, descriptors)) = received else {
@@ -188,27 +301,21 @@ impl Service<'_, '_> {
             epoll::delete(&self.epoll, &peer.channel)?;
             return self.close(source);
         };
-        match self.logs.handle(peer, report, descriptors.into_iter().next())? {
-            logs::Then::Nothing => {}
-            logs::Then::Watch(channel) => self.add(channel)?,
-            logs::Then::Tell(note) => self.tell(&Notice::Note(note)),
-            logs::Then::Hold => {
-                self.held = Some(source);
-                match peer.progress().filter(|_| self.is_leading) {
-                    Some((log, length)) => self.tell(&Notice::Paused { log, length }),
-                    None => self.end_pause(false),
-                }
-            }
-        }
-        Ok(())
+        let mut peer = self.peers.remove(&source).expect("it has just been heard");
+        let handled = self.handle(&mut peer, report, descriptors.into_iter().next());
+        self.peers.insert(source, peer);
+        handled
     }
 
     fn close(&mut self, source: u64) -> Result<(), Stop> {
         let Some(peer) = self.peers.remove(&source) else { return Ok(()) };
         self.held.take_if(|held| *held == source);
+        if let Some(log) = peer.log.as_ref().filter(|log| !log.needs_checkpoint) {
+            self.saver.cancel(log.id);
+        }
         let is_led = peer.is_led && self.is_leading;
         if let Some((log, length)) = self.logs.close(peer)?.filter(|_| is_led) {
-            self.tell(&Notice::Closed { log, length });
+            self.logs.notices.push(Notice::Closed { log, length });
         }
         Ok(())
     }

@@ -1,7 +1,8 @@
 //! Moves to and fro in one log.
 //!
 //! A replayer has one thread, private memory and no kernel state, so a *snapshot* of it is a fork
-//! that waits. Going back is forking an earlier snapshot and running forwards from there.
+//! that waits. Going back is forking an earlier snapshot and running forwards from there. A stored
+//! checkpoint becomes a snapshot when that saves time.
 
 mod distances;
 mod replayer;
@@ -13,12 +14,13 @@ pub use replayer::Replayer;
 
 use crate::group::Group;
 use crate::{Error, Launcher};
-use distances::Distances;
+use distances::{Distances, work_before};
 use protocol::steer::{End, Hit, Hooks, Instant, Position, Purpose, Ran, Seen};
-use recording::folder::Recording;
-use recording::process::{LogId, Origin};
+use recording::folder::{Recording, Stretch};
+use recording::process::LogId;
 use snapshots::Snapshots;
 use std::num::NonZero;
+use std::ops::RangeBounds;
 use std::rc::Rc;
 use supply::Supply;
 
@@ -27,11 +29,15 @@ const APPROACH: [u64; 4] = [1 << 22, 1 << 19, 1 << 15, 1 << 11];
 /// So little work is done with the hooks in place, however often they are hit. The snapshots on the
 /// way then have their code translated for the next search.
 const NEAR: u64 = 1 << 16;
+/// Restoring a checkpoint takes about as long as this much work for each chunk, and as much as so many
+/// chunks more, since its code has to be translated again.
+const CHUNK_WORK: u64 = 1 << 21;
+const RESTART: u64 = 16;
 
 /// What a history may use.
 #[derive(Clone, Copy, Debug)]
 pub struct Means {
-    /// Bytes for snapshots. The one at the start is kept whatever it takes.
+    /// Bytes for snapshots. The earliest is kept whatever it takes.
     pub memory: u64,
     /// How many engines may run at once.
     pub slots: NonZero<usize>,
@@ -68,8 +74,9 @@ pub enum Outcome {
     Interrupted,
 }
 
-/// A log, and a place in it.
+/// A stretch of a log, and a place in it.
 pub struct History<'a> {
+    stretch: Stretch,
     here: Replayer,
     snapshots: Snapshots,
     distances: Distances,
@@ -80,11 +87,11 @@ pub struct History<'a> {
 }
 
 impl<'a> History<'a> {
-    /// Stands at the start of `log`. Its entries are those of `length` bytes of its file, if that
-    /// is still being written.
+    /// Stands in `stretch`, at its last checkpoint by `event` or else at its start. Its entries are
+    /// those of `length` bytes of its file, if that is still being written.
     pub fn open(
         recording: Recording,
-        log: LogId,
+        (stretch, event): (Stretch, u64),
         length: Option<u64>,
         launcher: &'a Launcher,
         means: Means,
@@ -92,20 +99,32 @@ impl<'a> History<'a> {
         let mut group = Group::new(launcher).map_err(Error::system("start a watchdog"))?;
         let mut supply = Supply::new(recording);
         if let Some(length) = length {
-            supply.extend(log, length)?;
+            supply.extend(&stretch, length)?;
         }
-        let mut here = start(&mut group, &mut supply, log)?;
+        let from = supply.recording.from_event(&stretch, event);
+        let mut here = start(&mut group, &mut supply, from)?;
         let snapshots = Snapshots::new(&mut here, means.memory)?;
-        let distances = Distances::new(&supply.recording, log)?;
-        Ok(Self { here, snapshots, distances, supply, slots: means.slots.get(), group })
+        let (distances, slots) = (Distances::default(), means.slots.get());
+        Ok(Self { stretch, here, snapshots, distances, supply, slots, group })
     }
 
-    /// Goes over to the start of another log.
-    pub fn enter(&mut self, log: LogId) -> Result<(), Error> {
-        let mut here = start(&mut self.group, &mut self.supply, log)?;
+    /// Goes over to another stretch, in the same way.
+    pub fn enter(&mut self, (stretch, event): (Stretch, u64)) -> Result<(), Error> {
+        let from = self.supply.recording.from_event(&stretch, event);
+        let mut here = start(&mut self.group, &mut self.supply, from)?;
         self.snapshots = Snapshots::new(&mut here, self.snapshots.budget())?;
-        (self.here, self.distances) = (here, Distances::new(&self.supply.recording, log)?);
+        (self.stretch, self.here) = (stretch, here);
         Ok(())
+    }
+
+    /// All that it can move in.
+    pub fn stretch(&self) -> &Stretch {
+        &self.stretch
+    }
+
+    /// Where that begins.
+    pub fn start(&self) -> Position {
+        Position::after(self.supply.recording.first_event(&self.stretch))
     }
 
     /// The recording.
@@ -121,7 +140,7 @@ impl<'a> History<'a> {
 
     /// Learns that the file of `log` now holds `length` bytes of whole events.
     pub fn extend(&mut self, log: LogId, length: u64) -> Result<(), Error> {
-        self.supply.extend(log, length)
+        self.supply.extend(&Stretch { log, segments: 0..1 }, length)
     }
 
     /// The replayer that stands at the current place.
@@ -178,7 +197,7 @@ impl<'a> History<'a> {
         floor: Position,
         observer: &mut dyn Observer,
     ) -> Result<Outcome, Error> {
-        let horizon = self.here.at().position;
+        let (floor, horizon) = (floor.max(self.start()), self.here.at().position);
         self.here.set_hooks(hooks)?;
         if let Some(hit) = self.here.retrace()? {
             return Ok(Outcome::Hit(hit));
@@ -195,8 +214,23 @@ impl<'a> History<'a> {
 
     /// Goes to `goal`, or to the first position after it.
     pub fn seek(&mut self, goal: Position, observer: &mut dyn Observer) -> Result<Outcome, Error> {
-        let work = self.distances.work_at(goal)?;
+        let goal = goal.max(self.start());
+        let work = self.distances.work_at(&self.supply.recording, &self.stretch, goal)?;
         self.go(goal, work, None, observer)
+    }
+
+    /// Runs on to `goal`, and takes no snapshots on the way.
+    pub fn pass_to(
+        &mut self,
+        goal: Position,
+        observer: &mut dyn Observer,
+    ) -> Result<Outcome, Error> {
+        loop {
+            let ran = self.here.run(&mut self.supply, goal, u64::MAX, Purpose::Seek, observer)?;
+            if let Some(outcome) = outcome(&ran, observer) {
+                return Ok(outcome);
+            }
+        }
     }
 
     /// Uses spare time to make the next move backwards quick.
@@ -212,6 +246,7 @@ impl<'a> History<'a> {
         hooks: Option<&Rc<Hooks>>,
         observer: &mut dyn Observer,
     ) -> Result<Outcome, Error> {
+        self.restore(..=goal, Some(self.here.at()).filter(|here| here.position <= goal))?;
         let (here, nearest) = (self.here.at().position, self.snapshots.at_or_before(goal));
         if here == goal {
             return Ok(Outcome::Arrived);
@@ -227,6 +262,26 @@ impl<'a> History<'a> {
             here.set_hooks(hooks.unwrap_or(&Rc::default()))?;
             journey.travel(here, goal, u64::MAX, work)
         })
+    }
+
+    /// Makes a snapshot of the last checkpoint in `range`, or of the start, unless it is quicker to get
+    /// there from another snapshot or from `here`.
+    fn restore(
+        &mut self,
+        range: impl RangeBounds<Position> + Clone,
+        here: Option<Instant>,
+    ) -> Result<(), Error> {
+        let recording = &self.supply.recording;
+        let from =
+            recording.from_last(&self.stretch, |it| range.contains(&Position::after(it.event)));
+        let checkpoint = recording.checkpoint(&from);
+        let cost = checkpoint.map_or(0, |it| (it.chunks.len() as u64 + RESTART) * CHUNK_WORK);
+        let worth = checkpoint.map_or(0, work_before).saturating_sub(cost);
+        let mut nearer = self.snapshots.last_in(range.clone()).into_iter().chain(here);
+        if nearer.any(|it| it.work >= worth) || !range.contains(&self.start()) {
+            return Ok(());
+        }
+        self.snapshots.adopt(&mut start(&mut self.group, &mut self.supply, from)?)
     }
 
     /// Does `moving`. If that costs the replayer its life, another takes its last place.
@@ -309,27 +364,34 @@ impl Journey<'_> {
     }
 }
 
-/// A new replayer at the start of `log`, by way of the logs that it was forked from.
-fn start(group: &mut Group, supply: &mut Supply, log: LogId) -> Result<Replayer, Error> {
-    let mut line = vec![log];
-    while let Some(Origin::Fork { parent, .. }) =
-        line.last().and_then(|log| Some(supply.recording.logs.get(log)?.begun.origin))
-    {
-        line.push(parent);
+/// A new replayer at the start of `stretch`, by way of those that it was forked from.
+fn start(group: &mut Group, supply: &mut Supply, stretch: Stretch) -> Result<Replayer, Error> {
+    let (log, goal) = (stretch.log, Position::after(supply.recording.first_event(&stretch)));
+    let unreached = || Error::Engine(log, "its parent's log ends before the fork".into());
+    let mut line = vec![stretch];
+    while let Some(parent) = line.last().and_then(|child| supply.recording.forked_from(child)) {
+        line.push(parent.ok_or_else(unreached)?.0);
     }
     let mut replayer = Replayer::start(group, line)?;
     while replayer.log() != log {
         if replayer.run(supply, Position::END, u64::MAX, Purpose::Seek, &mut ())?.end == End::Log {
-            return Err(Error::Engine(log, "its parent's log ends before the fork".into()));
+            return Err(unreached());
         }
     }
-    match replayer.run(supply, Position::after(0), u64::MAX, Purpose::Seek, &mut ())?.end {
-        End::Log => Err(Error::Engine(log, "it ended before its first instruction".into())),
-        _ => Ok(replayer),
+    loop {
+        match replayer.run(supply, goal, u64::MAX, Purpose::Seek, &mut ())?.end {
+            End::Log => {
+                return Err(Error::Engine(log, "it ended before its first instruction".into()));
+            }
+            End::Pause => {}
+            _ => return Ok(replayer),
+        }
     }
 }
 
-/// The work of replaying all of `log`.
-pub fn total_work(recording: &Recording, log: LogId) -> Result<u64, Error> {
-    Distances::new(recording, log)?.work_at(Position::END)
+/// The work before the start and the end of the last stretch of `log`.
+pub fn total_work(recording: &Recording, log: LogId) -> Result<[u64; 2], Error> {
+    let Some(stretch) = recording.stretches(log).pop() else { return Ok([0; 2]) };
+    let start = recording.checkpoint(&stretch).map_or(0, work_before);
+    Ok([start, Distances::default().work_at(recording, &stretch, Position::END)?])
 }

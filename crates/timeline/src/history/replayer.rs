@@ -10,6 +10,7 @@ use protocol::steer::{
     ARGUMENT, Alteration, Answer, Command, End, Hit, Hooks, Instant, MAX_BYTES, MAX_ITEMS, Mapping,
     Position, Purpose, Ran, State, Thread,
 };
+use recording::folder::Stretch;
 use recording::moment::Moment;
 use recording::process::LogId;
 use serde::Serialize;
@@ -22,8 +23,8 @@ use std::time::{self, Duration};
 pub struct Replayer {
     channel: OwnedFd,
     reaper: Reaper,
-    /// Its log, last, after those of the children that it is yet to become.
-    line: Vec<LogId>,
+    /// What it follows, last, after that of the children that it is yet to become.
+    line: Vec<Stretch>,
     hooks: Rc<Hooks>,
     at: Instant,
     /// The thread of the last event, and the one that runs next.
@@ -47,7 +48,7 @@ pub(super) struct Lineage {
 }
 
 impl Replayer {
-    pub(super) fn start(group: &mut Group, line: Vec<LogId>) -> Result<Self, Error> {
+    pub(super) fn start(group: &mut Group, line: Vec<Stretch>) -> Result<Self, Error> {
         let (channel, theirs) = channel::pair().map_err(Error::system("connect to an engine"))?;
         // The reaper takes it, as it does the forks.
         drop(group.start(ARGUMENT, Stdio::null(), theirs)?);
@@ -67,7 +68,11 @@ impl Replayer {
 
     /// The log that it follows.
     pub fn log(&self) -> LogId {
-        *self.line.last().expect("it never leaves the log that was asked for")
+        self.stretch().log
+    }
+
+    fn stretch(&self) -> &Stretch {
+        self.line.last().expect("it never leaves the log that was asked for")
     }
 
     /// Where it stands.
@@ -138,6 +143,11 @@ impl Replayer {
                 return Ok(all);
             }
         }
+    }
+
+    /// The word at `address`, if it can be read.
+    pub fn word(&self, address: u64) -> Option<u64> {
+        Some(u64::from_le_bytes(self.read(address, 8).ok()?.try_into().ok()?))
     }
 
     /// Alters a copy, and says whether that could be done.
@@ -227,11 +237,13 @@ impl Replayer {
             Report::Content(content) => {
                 self.send(&Reply::Content, &[supply.file(content)?.as_fd()])?
             }
-            Report::Entries(offset) => match supply.entries(self.log(), offset)? {
+            Report::Entries(offset) => match supply.entries(self.stretch(), offset)? {
                 Some((held, file)) => self.send(&Reply::Entries(held), &[file])?,
                 None => self.send(&Reply::Skip, &[])?,
             },
-            Report::Fork(child) if self.line.iter().rev().nth(1) == Some(&child) => {
+            Report::Fork(child)
+                if self.line.iter().rev().nth(1).is_some_and(|it| it.log == child) =>
+            {
                 self.send(&Reply::Become, &[])?;
             }
             Report::Fork(_) => self.send(&Reply::Skip, &[])?,

@@ -85,7 +85,7 @@ impl History<'_> {
             } else if running < slots
                 && tasks.len() < 4 * slots
                 && begun.position > floor
-                && let Some(snapshot) = self.snapshots.before(begun.position)
+                && let Some(snapshot) = self.snapshot_before(begun.position)?
             {
                 let end = std::mem::replace(&mut begun, snapshot.at());
                 tasks.push_back(Task::begin(snapshot.fork()?, end, hooks, purpose)?);
@@ -130,17 +130,22 @@ impl History<'_> {
         hooks: &Hooks,
         observer: &mut dyn Observer,
     ) -> Result<bool, Error> {
-        let Self { supply, snapshots, .. } = self;
-        let nearest = snapshots.before(origin.position);
+        let nearest = self.snapshot_before(origin.position)?;
         let Some(nearest) = nearest.filter(|it| origin.work - it.at().work > SHORT) else {
             return Ok(true);
         };
         let (mut replayer, resting) = (nearest.fork()?, Hooks { steps: None, ..hooks.clone() });
+        let Self { supply, snapshots, .. } = self;
         Journey { supply, snapshots, observer }.approach(
             &mut replayer,
             origin.work,
             Some(&resting.into()),
         )
+    }
+
+    fn snapshot_before(&mut self, position: Position) -> Result<Option<&mut Replayer>, Error> {
+        self.restore(..position, None)?;
+        Ok(self.snapshots.before(position))
     }
 
     /// A replayer half way through what `task` has left, unless that is interrupted.

@@ -11,7 +11,7 @@ use super::replayer::{Lineage, Replayer};
 use crate::Error;
 use protocol::steer::Position;
 use std::collections::BTreeMap;
-use std::ops::Bound;
+use std::ops::{Bound, RangeBounds};
 use std::time::{Duration, Instant};
 
 /// Each is a process. So many leave gaps of about a sixth of their distance, over an hour.
@@ -48,12 +48,22 @@ struct Snapshot {
 }
 
 impl Snapshots {
-    /// Begins with one of `start`, which stays.
+    /// Begins with one of `start`. The earliest always stays.
     pub fn new(start: &mut Replayer, budget: u64) -> Result<Self, Error> {
         let (all, forking, gone) = Default::default();
         let mut snapshots = Self { all, budget, taken: 0, forking, gone };
-        start.lineage.dirtied = [start.lineage.resident, 0];
-        snapshots.take(start, None).map(|()| snapshots)
+        snapshots.adopt(start).map(|()| snapshots)
+    }
+
+    /// Takes one of a new replayer, which shares no page with the others.
+    pub fn adopt(&mut self, replayer: &mut Replayer) -> Result<(), Error> {
+        replayer.lineage.dirtied = [replayer.lineage.resident, 0];
+        self.take(replayer, None)
+    }
+
+    /// The latest in `range`.
+    pub fn last_in(&self, range: impl RangeBounds<Position>) -> Option<protocol::steer::Instant> {
+        Some(self.all.range(range).next_back()?.1.replayer.at())
     }
 
     pub fn budget(&self) -> u64 {
@@ -67,7 +77,7 @@ impl Snapshots {
 
     pub fn at_or_before(&mut self, position: Position) -> &mut Replayer {
         let found = self.all.range_mut(..=position).next_back();
-        &mut found.expect("the first is at the start").1.replayer
+        &mut found.expect("no replayer is before the first").1.replayer
     }
 
     pub fn before(&mut self, position: Position) -> Option<&mut Replayer> {

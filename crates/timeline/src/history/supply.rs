@@ -1,8 +1,8 @@
-//! Gives replayers what they ask of a recording: stored files, and any part of a log.
+//! Gives replayers what they ask of a recording: stored files, and any part of a stretch.
 
 use crate::Error;
-use recording::folder::{LogReader, Recording};
-use recording::process::{ContentId, LogId};
+use recording::folder::{Cursor, LogReader, Recording, Stretch};
+use recording::process::ContentId;
 use rustix::fs::{MemfdFlags, memfd_create};
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet, VecDeque};
@@ -13,27 +13,32 @@ use std::os::fd::{AsFd, BorrowedFd};
 
 /// A part has frames until it is this long.
 const PART: usize = 1 << 20;
-/// How many parts of a log are kept.
+/// How many parts are kept.
 const KEPT: usize = 8;
 
 pub struct Supply {
     pub recording: Recording,
     /// The stored files that have matched their hashes.
     checked: HashSet<ContentId>,
-    logs: HashMap<LogId, Parts>,
+    stretches: HashMap<Stretch, Parts>,
+    /// The latest parts, decompressed.
+    kept: VecDeque<(Stretch, Range<u64>, File)>,
 }
 
 struct Parts {
     reader: LogReader,
-    /// Where each frame that was reached begins: among the entries, and in the file.
-    frames: Vec<(u64, u64)>,
-    /// The latest parts, decompressed.
-    kept: VecDeque<(Range<u64>, File)>,
+    /// Where each frame that was reached begins: among the entries, and in the files.
+    frames: Vec<(u64, Cursor)>,
 }
 
 impl Supply {
     pub fn new(recording: Recording) -> Self {
-        Self { recording, checked: HashSet::new(), logs: HashMap::new() }
+        Self {
+            recording,
+            checked: HashSet::new(),
+            stretches: HashMap::new(),
+            kept: VecDeque::new(),
+        }
     }
 
     pub fn file(&mut self, content: ContentId) -> Result<File, Error> {
@@ -44,30 +49,33 @@ impl Supply {
         Ok(self.recording.open_file(content)?)
     }
 
-    pub fn extend(&mut self, log: LogId, length: u64) -> Result<(), Error> {
-        self.parts(log).map(|parts| parts.reader.set_length(length))
+    pub fn extend(&mut self, stretch: &Stretch, length: u64) -> Result<(), Error> {
+        Ok(self.parts(stretch)?.reader.set_length(length)?)
     }
 
-    /// A file that holds the entries of `log` from `offset` on, and which of them it holds.
+    /// A file that holds the entries of `stretch` from `offset` on, and which of them it holds.
     pub fn entries(
         &mut self,
-        log: LogId,
+        stretch: &Stretch,
         offset: u64,
     ) -> Result<Option<(Range<u64>, BorrowedFd<'_>)>, Error> {
-        let parts = self.parts(log)?;
-        if !parts.kept.iter().any(|(held, _)| held.contains(&offset)) {
-            parts.load(offset)?;
+        let holds =
+            |part: &&(Stretch, Range<u64>, File)| part.0 == *stretch && part.1.contains(&offset);
+        if !self.kept.iter().any(|part| holds(&part))
+            && let Some((held, file)) = self.parts(stretch)?.load(offset)?
+        {
+            self.kept.truncate(KEPT - 1);
+            self.kept.push_front((stretch.clone(), held, file));
         }
-        let found = parts.kept.iter().find(|(held, _)| held.contains(&offset));
-        Ok(found.map(|(held, file)| (held.clone(), file.as_fd())))
+        Ok(self.kept.iter().find(holds).map(|(_, held, file)| (held.clone(), file.as_fd())))
     }
 
-    fn parts(&mut self, log: LogId) -> Result<&mut Parts, Error> {
-        Ok(match self.logs.entry(log) {
+    fn parts(&mut self, stretch: &Stretch) -> Result<&mut Parts, Error> {
+        Ok(match self.stretches.entry(stretch.clone()) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
-                let reader = self.recording.read_log(log)?;
-                new.insert(Parts { reader, frames: vec![(0, 0)], kept: VecDeque::new() })
+                let reader = self.recording.read(stretch)?;
+                new.insert(Parts { frames: vec![(0, reader.position())], reader })
             }
         })
     }
@@ -75,7 +83,7 @@ impl Supply {
 
 impl Parts {
     /// An engine reads on from where a part ended, so `offset` is in or just after a known frame.
-    fn load(&mut self, offset: u64) -> Result<(), Error> {
+    fn load(&mut self, offset: u64) -> Result<Option<(Range<u64>, File)>, Error> {
         let (start, position) = self.frames[self.frames.partition_point(|it| it.0 <= offset) - 1];
         self.reader.seek(position);
         let mut bytes = Vec::new();
@@ -85,15 +93,14 @@ impl Parts {
                 self.frames.push(next);
             }
         }
-        if !bytes.is_empty() {
-            let create = || {
-                let mut file = File::from(memfd_create(c"backspin-log", MemfdFlags::CLOEXEC)?);
-                file.write_all(&bytes).map(|()| file)
-            };
-            let file = create().map_err(Error::system("hand a log to an engine"))?;
-            self.kept.truncate(KEPT - 1);
-            self.kept.push_front((start..start + bytes.len() as u64, file));
+        if bytes.is_empty() {
+            return Ok(None);
         }
-        Ok(())
+        let create = || {
+            let mut file = File::from(memfd_create(c"backspin-log", MemfdFlags::CLOEXEC)?);
+            file.write_all(&bytes).map(|()| file)
+        };
+        let file = create().map_err(Error::system("hand a log to an engine"))?;
+        Ok(Some((start..start + bytes.len() as u64, file)))
     }
 }

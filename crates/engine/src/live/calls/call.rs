@@ -70,6 +70,17 @@ impl<'a> Call<'a> {
         (self.arrival, Kind::Enter(self.made))
     }
 
+    /// Makes its entry the end of the log for as long as nothing follows, so that a process that hangs
+    /// in it is shown there.
+    #[inline]
+    pub fn propose_entry(&mut self) {
+        if !self.entered {
+            let (arrival, kind) = self.entry();
+            let log = &mut self.turn.log;
+            log.propose(|log| log.event(arrival, kind, Some(log.tree.sequence())));
+        }
+    }
+
     /// Logs that the call was entered. Effects may follow.
     pub fn enter(&mut self) {
         self.entered = true;

@@ -2,9 +2,9 @@
 
 use super::{Call, futex};
 use crate::live::host::thread;
-use crate::live::signals;
 use crate::live::space::{self, Turn};
 use crate::live::task::{Task, Tenure};
+use crate::live::{checkpoint, signals, vigil};
 use crate::process;
 use protocol::live::Report;
 use recording::event::Effect;
@@ -12,6 +12,7 @@ use recording::process::Exit;
 use rustix::thread::{Timespec, nanosleep};
 
 pub fn exit_group(call: &mut Call) -> Option<()> {
+    checkpoint::before_ending(call.task, call.turn);
     signals::hold(call.task.host)?;
     call.enter();
     let status = call.args[0].to_le_bytes()[0];
@@ -37,6 +38,8 @@ pub fn leave(task: &mut Task, turn: &mut Turn, exit: Exit, end: impl FnOnce()) -
     match tenure {
         Tenure::Owner => {
             wait_for_vforks(task, turn);
+            vigil::before_ending(turn, exit);
+            turn.checkpoints.reap();
             turn.log.report(&Report::End(exit));
             end();
         }
@@ -60,8 +63,9 @@ pub fn wait_for_vforks(task: &Task, turn: &mut Turn) {
 
 fn retire(task: &mut Task, turn: &mut Turn, end: impl FnOnce()) -> ! {
     futex::release_thread(task, turn);
-    turn.log.effect(Effect::Retire(task.tid));
+    turn.log.effect(Effect::Retire(core::mem::take(&mut task.tid)));
     turn.tasks -= 1;
+    vigil::count_sleepers(turn);
     space::away(task, turn, end);
     unreachable!("the thread has ended")
 }

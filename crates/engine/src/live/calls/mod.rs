@@ -5,6 +5,7 @@
 
 mod advice;
 mod call;
+mod connections;
 mod descriptors;
 mod exit;
 mod futex;
@@ -13,6 +14,7 @@ mod mirrored;
 mod output;
 mod own_files;
 mod plain;
+mod quarantine;
 mod redirect;
 mod relay;
 mod seccomp;
@@ -24,15 +26,18 @@ mod trace;
 mod watched;
 
 pub use call::{Call, read_string};
+pub use connections::Connections;
 pub use exit::{leave, wait_for_vforks};
 pub use futex::Waiter;
 pub use memory::{library_address, stack_limit};
+pub use quarantine::Quarantine;
 pub use seccomp::Confinement;
 pub use trace::{Tracee, stay_stopped};
 
 use super::space::Turn;
 use super::task::Task;
-use super::{exec, leash};
+use super::{checkpoint, exec, leash};
+use core::ops::ControlFlow;
 use linux_raw_sys::general as nr;
 
 /// Makes the call at which `task` has stopped. If a signal comes first, it is left standing there.
@@ -55,8 +60,15 @@ pub fn make(task: &mut Task, turn: &mut Turn) {
     if call.path().is_some() {
         own_files::divert(call);
     }
+    let is_input = call.turn.log.duties.is_guarded && connections::is_input(call.number);
+    let peeked =
+        match (is_input && call.turn.log.tree.quarantined() > 0).then(|| quarantine::peek(call)) {
+            Some(ControlFlow::Break(())) => return,
+            Some(ControlFlow::Continue(peeked)) => peeked,
+            None => None,
+        };
     // Each gives `None` if it was not made after all.
-    let _: Option<()> = match call.number {
+    let made: Option<()> = match call.number {
         nr::__NR_mmap => memory::mmap(call),
         nr::__NR_munmap => memory::munmap(call),
         nr::__NR_mprotect => memory::mprotect(call),
@@ -83,9 +95,11 @@ pub fn make(task: &mut Task, turn: &mut Turn) {
         nr::__NR_get_robust_list => thread::get_robust_list(call),
         nr::__NR_unshare | nr::__NR_setns => thread::change_namespaces(call),
         nr::__NR_ptrace => trace::ptrace(call),
-        nr::__NR_wait4 => trace::wait4(call),
+        nr::__NR_wait4 => checkpoint::hidden_from(call, 2, trace::wait4),
+        nr::__NR_waitid => checkpoint::hidden_from(call, 3, |call| plain::make(call).map(drop)),
         nr::__NR_sched_yield => thread::sched_yield(call),
 
+        nr::__NR_futex if call.turn.log.duties.is_guarded => futex::watched(call),
         nr::__NR_futex => futex::futex(call),
         nr::__NR_futex_wait | nr::__NR_futex_wake => futex::single(call),
         nr::__NR_futex_waitv | nr::__NR_futex_requeue => futex::several(call),
@@ -123,4 +137,7 @@ pub fn make(task: &mut Task, turn: &mut Turn) {
         _ if !call.task.process.borrow().watched.is_empty() => watched::make(call),
         _ => plain::make_inline(call, None).map(drop),
     };
+    if is_input && made.is_some() {
+        connections::received(call, peeked);
+    }
 }

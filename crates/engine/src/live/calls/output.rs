@@ -6,8 +6,12 @@ use super::Call;
 use crate::live::host::tree::Tree;
 use crate::live::log::Log;
 use crate::process::descriptor;
+use alloc::vec;
 use linux_raw_sys::general::PIPE_BUF;
-use recording::event::{Effect, Stream};
+use machine::host::memory;
+use machine::layout::index;
+use protocol::live::Report;
+use recording::event::{Effect, MAX_PAYLOAD, Stream};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 /// A write to a recorded stream.
@@ -28,13 +32,13 @@ impl Output {
 
     /// Whoever reads a line may kill the writer before its call has returned, and would then miss
     /// just that line in the replay. So a short write that there is room for counts as made, unless
-    /// the log says otherwise.
-    pub fn foresee(&mut self, call: &mut Call) {
+    /// the log says otherwise. Returns whether this is one.
+    pub fn foresee(&mut self, call: &mut Call) -> bool {
         let (arrival, kind) = call.entry();
         let parts = &call.task.buffers.plan.sent;
         let length = parts.iter().fold(0, |sum: u64, part| sum.saturating_add(part.1));
         if !(1..=PIPE_BUF.into()).contains(&length) || !has_room(call.int(0)) {
-            return;
+            return false;
         }
         let order = *self.order.insert(self.tree.begin_output());
         call.turn.log.propose(|log| {
@@ -42,6 +46,7 @@ impl Output {
             log.effect(Effect::Output { stream: self.stream, order, length });
             log_sent(log, parts, length, true);
         });
+        true
     }
 
     /// Makes the write, after any other that is under way.
@@ -50,6 +55,10 @@ impl Output {
         let result = write();
         self.tree.end_output();
         result
+    }
+
+    pub fn stream(&self) -> Stream {
+        self.stream
     }
 
     /// Logs that the `length` bytes which follow went to the stream.
@@ -63,6 +72,27 @@ impl Output {
     pub fn log_unmade(self, call: &mut Call) {
         call.enter();
         self.log(&mut call.turn.log, 0);
+    }
+}
+
+/// Gives the supervisor a copy of `bytes`, which the current event wrote, if it wants one.
+pub fn echo(log: &mut Log, stream: Stream, bytes: &[u8]) {
+    if log.duties.echoes {
+        log.report(&Report::Output(log.position().1, stream, bytes.into()));
+    }
+}
+
+/// The same for the first `length` bytes of the `parts` of the guest's memory.
+#[cold]
+pub fn echo_sent(log: &mut Log, stream: Stream, parts: &[(u64, u64)], mut length: u64) {
+    for &(start, size) in parts {
+        let end = start.saturating_add(size.min(length));
+        for address in (start..end).step_by(MAX_PAYLOAD) {
+            let mut bytes = vec![0; index(end - address).min(MAX_PAYLOAD)];
+            let count = memory::read(address, &mut bytes);
+            echo(log, stream, &bytes[..count]);
+        }
+        length -= size.min(length);
     }
 }
 

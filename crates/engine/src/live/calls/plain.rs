@@ -65,8 +65,9 @@ pub fn make_inline(call: &mut Call, mut output: Option<Output>) -> Option<i64> {
     for buffer in call.task.buffers.plan.buffers.iter().filter(|_| !redirected) {
         veil::unguard(buffer.address..buffer.address + buffer.capacity);
     }
-    if let Some(output) = &mut output {
-        output.foresee(call);
+    let is_foreseen = output.as_mut().is_some_and(|output| output.foresee(call));
+    if call.turn.log.duties.is_guarded && blocking != Blocking::Never && !is_foreseen {
+        call.propose_entry();
     }
     let result = call.blocking(
         blocking,
@@ -111,10 +112,13 @@ pub fn make_inline(call: &mut Call, mut output: Option<Output>) -> Option<i64> {
         });
     }
     let length = u64::try_from(result).unwrap_or(0);
-    let to_stream = output.is_some();
+    let stream = output.as_ref().map(Output::stream);
     if let Some(output) = output {
         output.log(log, length);
     }
-    super::output::log_sent(log, &buffers.plan.sent, length, to_stream);
+    super::output::log_sent(log, &buffers.plan.sent, length, stream.is_some());
+    if let Some(stream) = stream.filter(|_| log.duties.echoes) {
+        super::output::echo_sent(log, stream, &buffers.plan.sent, length);
+    }
     (!restarts).then_some(result)
 }

@@ -3,7 +3,7 @@
 //! What they copy to a recorded stream is never in the guest's memory, so replay can't recompute
 //! it. It is read a second time, and logged.
 
-use super::output::Output;
+use super::output::{Output, echo};
 use super::{Call, plain};
 use crate::live::descriptors::with_room;
 use crate::live::host::kernel;
@@ -38,6 +38,7 @@ pub fn relay(call: &mut Call) -> Option<()> {
 }
 
 fn from_file(call: &mut Call, output: Output, source: i32, start: u64) -> Option<()> {
+    let stream = output.stream();
     let length = u64::try_from(plain::make_with_output(call, output)?).unwrap_or(0);
     let (mut buffer, mut done) = (vec![0; index(length).min(MAX_PAYLOAD)], 0);
     while done < length {
@@ -50,6 +51,7 @@ fn from_file(call: &mut Call, output: Output, source: i32, start: u64) -> Option
             break;
         };
         call.turn.log.effect(Effect::Relayed(&buffer[..got]));
+        echo(&mut call.turn.log, stream, &buffer[..got]);
         done += got as u64;
     }
     Some(())
@@ -76,8 +78,10 @@ fn from_pipe(call: &mut Call, output: Output, length: usize) -> Option<()> {
     let mut bytes = vec![0; index(count)];
     call.args[length] = io::read(reader, &mut bytes).unwrap_or(0) as u64;
     drop(writer);
+    let stream = output.stream();
     let moved = usize::try_from(plain::make_with_output(call, output)?).unwrap_or(0);
     call.turn.log.effect(Effect::Relayed(&bytes[..moved]));
+    echo(&mut call.turn.log, stream, &bytes[..moved]);
     Some(())
 }
 

@@ -240,7 +240,7 @@ fn fork(call: &mut Call, request: &Request) -> Option<()> {
     call.turn.preempted = 0;
     let (task, space) = (&mut *call.task, &mut **call.turn);
     (space.tasks, space.vforks, space.layout.locking) = (1, 0, 0);
-    space.leash = None;
+    (space.leash, space.checkpoints, space.vigil) = Default::default();
     let mut process = request.process(&task.process.borrow(), Tenure::Owner);
     process.threads.push(Rc::clone(&task.thread));
     let hidden = process.hidden;

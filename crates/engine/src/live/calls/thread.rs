@@ -4,7 +4,7 @@ use super::{Call, plain, seccomp};
 use crate::live::host::kernel;
 use crate::live::{space, task};
 use crate::process::{checked, failure};
-use linux_raw_sys::general::{__NR_prctl, __NR_unshare, CLONE_THREAD};
+use linux_raw_sys::general::{__NR_prctl, __NR_unshare, CLONE_NEWPID, CLONE_THREAD};
 use linux_raw_sys::prctl::{
     PR_GET_AUXV, PR_GET_SECCOMP, PR_GET_TID_ADDRESS, PR_SET_NAME, PR_SET_SECCOMP,
 };
@@ -44,6 +44,7 @@ fn set_name(call: &mut Call) -> Option<()> {
         && let Ok(name) = rustix::thread::name()
     {
         call.turn.log.effect(Effect::Name(name.as_bytes()));
+        call.task.name = name.into_bytes();
     }
     Some(())
 }
@@ -103,7 +104,13 @@ pub fn change_namespaces(call: &mut Call) -> Option<()> {
             .take_while(is_crowded)
             .for_each(|_| _ = nanosleep(&Timespec { tv_sec: 0, tv_nsec: 100_000 }));
     }
-    plain::make(call).map(drop)
+    let kinds = call.int(usize::from(call.number != __NR_unshare)).cast_unsigned();
+    if plain::make(call)? == 0
+        && (kinds & CLONE_NEWPID != 0 || kinds == 0 && call.number != __NR_unshare)
+    {
+        call.turn.checkpoints.is_unshared = true;
+    }
+    Some(())
 }
 
 pub fn sched_yield(call: &mut Call) -> Option<()> {

@@ -44,10 +44,13 @@ pub fn begin(
         filters,
         filters_in_kernel,
         is_led,
+        is_unshared,
+        duties,
     } = inheritance;
     let program = files.first().ok_or(Errno::NOEXEC)?;
     hidden.put(PROGRAM_SLOT, program.as_fd())?;
     let identity = identify(startup, program, &path);
+    log.duties = duties;
     log.begin(log.tree.next_log(), origin, &identity);
     if let Some(name) =
         path.rsplit(|&byte| byte == b'/').next().and_then(|name| CString::new(name).ok())
@@ -70,6 +73,7 @@ pub fn begin(
         hidden,
         streams,
         watched,
+        connections: Default::default(),
         first_stack_pointer: 0,
     };
     let mut slots = Slots::new();
@@ -97,8 +101,13 @@ pub fn begin(
         home: Default::default(),
         leash: is_led.then(Default::default),
         robust: Default::default(),
+        checkpoints: Default::default(),
+        bounds: Default::default(),
+        quarantine: Default::default(),
+        vigil: Default::default(),
     };
     let mut turn = BATON.start(space, &task.host.seat);
+    turn.checkpoints.is_unshared = is_unshared;
     load::load(startup, task, &mut turn, &files, &path)?;
     task.process.borrow_mut().first_stack_pointer = task.registers[Rsp];
     Ok((task, turn))

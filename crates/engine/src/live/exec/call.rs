@@ -48,6 +48,7 @@ pub fn execve(call: &mut Call) -> Option<()> {
     let origin = call.turn.log.position();
     if call.task.process.borrow().tenure == Tenure::Owner {
         calls::wait_for_vforks(call.task, call.turn);
+        call.turn.checkpoints.end_copy();
     }
     // A vfork child leaves the heap to its parent, so nothing of it may be held across the call.
     let reason = match resolved {
@@ -85,6 +86,8 @@ fn prepare(call: &mut Call, resolved: Resolved, origin: Origin, at: usize) -> Re
         filters: confinement.bequeath(),
         filters_in_kernel: confinement.in_kernel,
         is_led: call.turn.leash.is_some() && process.tenure == Tenure::Owner,
+        is_unshared: call.turn.checkpoints.is_unshared,
+        duties: call.turn.log.duties,
     };
     let Some(channel) = call.turn.log.new_channel(|far| handoff::post(far, &resolved, inheritance))
     else {

@@ -10,21 +10,21 @@ use alloc::vec::Vec;
 use linux::signal::bit;
 use machine::host::signals;
 use protocol::channel;
-use protocol::live::{Inheritance, Report};
+use protocol::live::{Duties, Inheritance, Report};
 use recording::process::Origin;
 use rustix::fd::AsFd;
 use rustix::io::{Errno, Result};
 
 const SHELL: &[u8] = b"/bin/sh";
 
-pub fn start(startup: &Startup, hidden: Hidden, path: Vec<u8>, is_led: bool) -> ! {
+pub fn start(startup: &Startup, hidden: Hidden, path: Vec<u8>, is_led: bool, duties: Duties) -> ! {
     let streams = Streams::standard();
     let inherited = (streams.inheritable(), streams.files);
     let name = String::from_utf8_lossy(&path);
     let name = name.escape_debug();
     let error = match find(&path) {
         Ok(resolved) => {
-            let Err(error) = execute(startup, hidden, resolved, inherited, is_led);
+            let Err(error) = execute(startup, hidden, resolved, inherited, is_led, duties);
             error
         }
         Err(Problem::Error(error)) => error,
@@ -66,6 +66,7 @@ fn execute(
     resolved: Resolved,
     inherited: Inherited,
     is_led: bool,
+    duties: Duties,
 ) -> Result<core::convert::Infallible> {
     let inheritance = Inheritance {
         origin: Origin::Command,
@@ -79,6 +80,8 @@ fn execute(
         filters: Vec::new(),
         filters_in_kernel: 0,
         is_led,
+        is_unshared: false,
+        duties,
     };
     let (ours, theirs) = channel::pair()?;
     handoff::post(theirs.as_fd(), &resolved, inheritance)?;

@@ -209,11 +209,18 @@ impl<T> Slots<T> {
         caller: &HostThread,
         look: impl Fn(&T) -> Option<R>,
     ) -> Option<R> {
-        let mut others =
-            self.slots.iter().filter(|(thread, _)| thread.is_alive() && !ptr::eq(*thread, caller));
+        self.others(caller).find_map(look)
+    }
+
+    /// Each living thread's value but the `caller`'s.
+    pub fn others(&self, caller: &HostThread) -> impl Iterator<Item = &T> {
+        let others = self
+            .slots
+            .iter()
+            .filter(move |(thread, _)| thread.is_alive() && !ptr::eq(*thread, caller));
         // SAFETY: the value lives as long as its thread, which doesn't change it without the baton.
         // Whoever has the slots has that.
-        others.find_map(|(_, value)| look(unsafe { &**value }))
+        others.map(|(_, value)| unsafe { &**value })
     }
 
     /// Copies the process with `flags`, which share no memory. Returns what `clone` does.

@@ -1,10 +1,12 @@
-//! The page that all engines of a recording share.
+//! The memory that all engines of a recording share.
 
+use alloc::vec::Vec;
+use core::mem::offset_of;
 use core::ptr::without_provenance_mut;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
-use core::sync::atomic::{AtomicU32, AtomicU64};
+use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 use machine::layout::{SHARED, index};
-use protocol::live::TREE_SIZE;
+use protocol::live::{TREE_SIZE, quarantine};
 use recording::process::LogId;
 use rustix::fd::BorrowedFd;
 use rustix::io::{Errno, Result};
@@ -14,6 +16,14 @@ use rustix::thread::futex::{self, Flags, Timespec};
 /// How long a write to a recorded stream waits for the one before it. That one may be blocked,
 /// stopped or killed, and none of those may hold up another process for long.
 const OUTPUT_PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+
+/// Where a recording is among its [`protocol::live::Bounds`].
+#[derive(Clone, Copy)]
+pub enum Phase {
+    First,
+    Entered,
+    Returned,
+}
 
 #[repr(C)]
 pub struct Tree {
@@ -25,7 +35,18 @@ pub struct Tree {
     writes: AtomicU64,
     /// Until when Ctrl-C is meant for a debugger.
     debugged_until: AtomicU64,
+    phase: AtomicU32,
+    _unused: [u8; 1892],
+    quarantined: AtomicU32,
+    lengths: [AtomicU32; 511],
+    requests: [[AtomicU8; quarantine::MAX_LENGTH]; quarantine::MOST as usize],
 }
+
+const _: () = assert!(
+    offset_of!(Tree, quarantined) as u64 == quarantine::COUNT
+        && offset_of!(Tree, requests) as u64 == quarantine::place(0)
+        && size_of::<Tree>() as u64 == TREE_SIZE
+);
 
 impl Tree {
     pub fn map(file: BorrowedFd) -> Result<&'static Self> {
@@ -45,12 +66,39 @@ impl Tree {
         self.sequence.fetch_add(1, Relaxed)
     }
 
+    /// The next, which stays so.
+    #[inline]
+    pub fn sequence(&self) -> u64 {
+        self.sequence.load(Relaxed)
+    }
+
     pub fn set_debugged_until(&self, time: u64) {
         self.debugged_until.store(time, Relaxed);
     }
 
     pub fn is_debugged(&self, now: u64) -> bool {
         now < self.debugged_until.load(Relaxed)
+    }
+
+    pub fn is_in(&self, phase: Phase) -> bool {
+        self.phase.load(SeqCst) == phase as u32
+    }
+
+    /// Says whether it was in phase `from`.
+    pub fn advance(&self, from: Phase, to: Phase) -> bool {
+        self.phase.compare_exchange(from as u32, to as u32, SeqCst, SeqCst).is_ok()
+    }
+
+    /// How many requests are in quarantine.
+    #[inline]
+    pub fn quarantined(&self) -> usize {
+        self.quarantined.load(SeqCst).min(quarantine::MOST) as usize
+    }
+
+    /// One of them.
+    pub fn request(&self, index: usize) -> Vec<u8> {
+        let length = self.lengths[index].load(SeqCst) as usize;
+        self.requests[index].iter().take(length).map(|byte| byte.load(Relaxed)).collect()
     }
 
     pub fn next_log(&self) -> LogId {

@@ -3,9 +3,9 @@
 use super::disposition::{UNBLOCKABLE, is_fatal_by_default, set_action, set_host_mask};
 use crate::live::calls;
 use crate::live::host::kernel;
-use crate::live::leash;
 use crate::live::space::Turn;
 use crate::live::task::{self, Task};
+use crate::live::{checkpoint, leash, vigil};
 use crate::process;
 use linux::signal::{Action, Context, Default, Frame, Trap, bit, default_action};
 use linux_raw_sys::general::{__NR_tgkill, SA_NODEFER, SA_RESETHAND, SIGSEGV};
@@ -68,6 +68,10 @@ fn deliver(task: &mut Task, turn: &mut Turn, fault: &Fault) {
         }
         return;
     }
+    if fatal {
+        checkpoint::before_ending(task, turn);
+    }
+    vigil::signalled(turn, signal);
     let number = signal.to_le_bytes()[0];
     let (address, details) =
         if signals::is_fault(info) { (info.address(), [0; 2]) } else { (0, info.details()) };

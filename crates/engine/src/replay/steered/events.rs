@@ -114,7 +114,11 @@ impl Steered<'_> {
                         (Effect::Retire(thread), _) => drop(self.threads.remove(&thread)),
                         _ => {}
                     }
-                    if self.replay.apply(effect)? == Then::NewLog {
+                    let then = self.replay.apply(effect)?;
+                    if then == Then::NewLog || matches!(effect, Effect::Checkpoint { .. }) {
+                        self.base = self.replay.machine.ticks();
+                    }
+                    if then == Then::NewLog {
                         self.feed.restart();
                         self.threads.clear();
                         return Ok(Then::NewLog);

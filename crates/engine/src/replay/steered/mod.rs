@@ -3,7 +3,6 @@
 //! [`protocol::steer`] has the commands.
 
 mod alter;
-mod contents;
 mod events;
 mod feed;
 mod hooks;
@@ -12,12 +11,12 @@ mod trail;
 mod trip;
 
 use super::{Halt, Replay};
+use crate::contents::Contents;
 use crate::process;
 use alloc::collections::BTreeMap;
 use alloc::string::String;
 use alloc::vec;
 use alloc::vec::Vec;
-use contents::Contents;
 use core::ops::Range;
 use feed::Feed;
 use hooks::Lookout;
@@ -25,7 +24,7 @@ use machine::host::memory;
 use machine::host::vectors::Features;
 use machine::layout::index;
 use protocol::replay::Report;
-use protocol::steer::{Answer, Command, Hooks, MAX_BYTES, MAX_ITEMS, State, Thread};
+use protocol::steer::{Answer, Command, Hooks, MAX_BYTES, MAX_ITEMS, Mapping, State, Thread};
 use recording::event::Event;
 use rustix::fd::OwnedFd;
 use trail::Trail;
@@ -90,9 +89,7 @@ pub fn obey(replay: &mut Replay) -> Result<(), Halt> {
                 forked => Answer::Done(forked.is_ok()),
             },
             Command::Threads(first) => Answer::Threads(steered.list_threads(first)),
-            Command::Mappings(from) => {
-                Answer::Mappings(steered.contents.mappings(steered.replay.machine.regions(), from))
-            }
+            Command::Mappings(from) => Answer::Mappings(steered.list_mappings(from)),
             Command::Registers(thread) => Answer::Registers(steered.state(thread)),
             Command::Read(range) => Answer::Bytes(steered.read(range)),
             Command::Alter(alteration) => steered.alter(alteration),
@@ -124,6 +121,17 @@ impl Steered<'_> {
     fn list_threads(&self, first: usize) -> Vec<Thread> {
         let threads = self.threads.iter().skip(first).take(MAX_ITEMS);
         threads.map(|(&id, it)| Thread { id, start: it.start, name: it.name.clone() }).collect()
+    }
+
+    fn list_mappings(&self, from: u64) -> Vec<Mapping> {
+        let mappings = self.contents.mappings(self.replay.machine.regions(), from).take(MAX_ITEMS);
+        mappings
+            .map(|(range, region, content)| Mapping {
+                range,
+                protection: region.protection,
+                content,
+            })
+            .collect()
     }
 
     fn state(&mut self, thread: u32) -> Option<State> {

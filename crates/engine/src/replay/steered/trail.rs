@@ -80,7 +80,7 @@ impl Steered<'_> {
             });
             *registers = before;
             Vectors::from_bytes(&vectors).load(registers);
-            self.replay.machine.turn_back(ticks);
+            self.replay.machine.set_ticks(ticks);
             self.inside = None;
 
             let breakpoint = self.lookout.breaks(thread, registers).then_some(Cause::Breakpoint);

@@ -9,13 +9,14 @@ pub use inheritance::Waiter;
 use super::{Call, plain};
 use crate::live::space::Space;
 use crate::live::task::Task;
+use crate::live::vigil;
 use alloc::vec::Vec;
 use linux::calls::Refusal;
 use linux_raw_sys::errno::EINVAL;
 use linux_raw_sys::general::{
     __NR_futex_waitv, FUTEX_CLOCK_REALTIME, FUTEX_CMP_REQUEUE_PI, FUTEX_LOCK_PI, FUTEX_LOCK_PI2,
-    FUTEX_PRIVATE_FLAG, FUTEX_TRYLOCK_PI, FUTEX_UNLOCK_PI, FUTEX_WAIT_REQUEUE_PI, FUTEX_WAITV_MAX,
-    FUTEX2_MPOL, FUTEX2_PRIVATE, FUTEX2_SIZE_MASK,
+    FUTEX_PRIVATE_FLAG, FUTEX_TRYLOCK_PI, FUTEX_UNLOCK_PI, FUTEX_WAIT, FUTEX_WAIT_BITSET,
+    FUTEX_WAIT_REQUEUE_PI, FUTEX_WAITV_MAX, FUTEX2_MPOL, FUTEX2_PRIVATE, FUTEX2_SIZE_MASK,
 };
 use machine::Backing;
 use machine::host::{memory, veil};
@@ -55,6 +56,26 @@ pub fn futex(call: &mut Call) -> Option<()> {
             Some(())
         }
     }
+}
+
+/// The same, and a wait that only another thread of this address space can end is counted.
+pub fn watched(call: &mut Call) -> Option<()> {
+    /// What the common mutexes hold while a thread waits for them.
+    const CONTENDED: i32 = 2;
+    let command = call.int(1).cast_unsigned() & !(FUTEX_PRIVATE_FLAG | FUTEX_CLOCK_REALTIME);
+    let is_lock = matches!(command, FUTEX_LOCK_PI | FUTEX_LOCK_PI2);
+    let is_endless = (is_lock || matches!(command, FUTEX_WAIT | FUTEX_WAIT_BITSET))
+        && call.args[3] == 0
+        && !is_shared(call.turn, call.args[0]);
+    // A lone thread that waits for anything but a mutex waits for a signal.
+    if !is_endless || call.turn.tasks == 1 && !is_lock && call.int(2) != CONTENDED {
+        return futex(call);
+    }
+    call.turn.vigil.sleepers += 1;
+    vigil::count_sleepers(call.turn);
+    let made = futex(call);
+    call.turn.vigil.sleepers -= 1;
+    made
 }
 
 /// `futex_wait` and `futex_wake`.

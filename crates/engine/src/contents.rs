@@ -1,10 +1,9 @@
-//! Which stored file each mapping is a copy of. A debugger finds its symbols by that.
+//! Which stored file each mapping is a copy of. A debugger finds its symbols by that, and a
+//! checkpoint leaves out the pages that are still the file's.
 
 use alloc::collections::BTreeMap;
-use alloc::vec::Vec;
 use core::ops::Range;
-use machine::Regions;
-use protocol::steer::{MAX_ITEMS, Mapping};
+use machine::{Region, Regions};
 use recording::event::{Effect, Span};
 use recording::process::ContentId;
 
@@ -43,18 +42,16 @@ impl Contents {
         }
     }
 
-    /// The first mappings from address `from` on.
-    pub fn mappings(&self, regions: &Regions, from: u64) -> Vec<Mapping> {
-        let split = |(part, protection): (Range<u64>, u8)| {
+    /// The mappings from address `from` on, each with its file and offset.
+    pub fn mappings(
+        &self,
+        regions: &Regions,
+        from: u64,
+    ) -> impl Iterator<Item = (Range<u64>, Region, Option<(ContentId, u64)>)> {
+        regions.within(from..u64::MAX).flat_map(move |(part, region)| {
             let inner = self.0.range(part.start + 1..part.end).map(|(&address, _)| address);
             let ranges = [part.start].into_iter().chain(inner.clone()).zip(inner.chain([part.end]));
-            ranges.map(move |(start, end)| Mapping {
-                range: start..end,
-                protection,
-                content: self.at(start),
-            })
-        };
-        let regions = regions.within(from..u64::MAX).map(|(part, it)| (part, it.protection));
-        regions.flat_map(split).take(MAX_ITEMS).collect()
+            ranges.map(move |(start, end)| (start..end, region, self.at(start)))
+        })
     }
 }

@@ -1,0 +1,211 @@
+//! Makes an incident of a window, or only counts it.
+
+use crate::examine::{self, Findings};
+use crate::folder::Folder;
+use crate::ledger::{Ledger, Rank, Stored};
+use crate::trigger::Trigger;
+use crate::{Error, Options, budget};
+use recording::folder::{Incident, Reason, Record, Recording, Selection, Writer};
+use serde::{Deserialize, Serialize};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
+use timeline::Launcher;
+
+/// A failure to deal with.
+#[derive(Clone)]
+pub struct Case {
+    /// `None` if it has to be read from a window that an earlier guard left.
+    pub trigger: Option<Trigger>,
+    /// Its window, if it has one.
+    pub window: Option<PathBuf>,
+}
+
+/// From the clerk to the guard.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Message {
+    /// This request has killed the program.
+    Fatal(Vec<u8>),
+    /// The incident of this name has been stored.
+    Filed(String),
+}
+
+pub struct Clerk<'a> {
+    pub folder: &'a Folder,
+    pub options: &'a Options,
+    pub launcher: &'a Launcher,
+    pub tell: &'a dyn Fn(Message),
+}
+
+impl Clerk<'_> {
+    /// The window is gone afterwards, one way or another.
+    pub fn file(&self, Case { trigger, window }: Case) {
+        let what =
+            trigger.as_ref().map_or("what an earlier guard left".into(), |it| it.why.clone());
+        if let Err(error) = self.try_to_file(trigger, window.as_deref()) {
+            (self.options.say)(&format!("{what}; it can't be stored: {error}"));
+        }
+        window.inspect(|window| self.folder.delete(window));
+    }
+
+    fn try_to_file(&self, trigger: Option<Trigger>, window: Option<&Path>) -> Result<(), Error> {
+        let share = budget::for_incidents(self.options.rolling.room);
+        // A window that was never written, or can't be read, leaves a failure that can still be counted.
+        let mut writer = window.and_then(|window| Writer::reopen(window).ok());
+        let Some(trigger) = trigger.or_else(|| examine::leftover(writer.as_ref()?.recording()))
+        else {
+            return Ok(());
+        };
+        let mut findings = Findings::new(writer.as_ref().map(Writer::recording), &trigger);
+        if let Some(request) = findings.fatal_request().filter(|_| self.options.quarantine) {
+            (self.tell)(Message::Fatal(request));
+        }
+        if let Some(writer) = &mut writer {
+            // On a full disk this fails, and the failure is counted all the same.
+            let _ = writer.retain(&fitted(writer.recording(), share), false);
+            findings.add_stacks(writer.recording(), self.launcher);
+        }
+        let (signature, incident) = (findings.signature(&trigger), findings.incident);
+        let mut ledger = Ledger::read(self.folder)?;
+        let (count, rank) = ledger.count(&signature, &incident, trigger.times);
+        let stored = match (rank, writer) {
+            (None, _) => Err(format!(
+                "it is counted with {}",
+                ledger.name_of(&signature).unwrap_or_default()
+            )),
+            (Some(rank), Some(writer)) if has_history(writer.recording(), &incident) => self.store(
+                writer,
+                &incident,
+                &mut ledger,
+                Stored { name: String::new(), signature, rank },
+            ),
+            _ => Err("it is only counted, since it was not being recorded".into()),
+        };
+        let report = report(&incident, count);
+        match stored {
+            Ok(name) => {
+                (self.options.say)(&format!(
+                    "{report}; it is in {}",
+                    self.folder.incidents().join(&name).display()
+                ));
+                if rank != Some(Rank::Stopped) {
+                    (self.tell)(Message::Filed(name));
+                }
+                return Ok(());
+            }
+            // A storm must not fill the log either.
+            Err(fate)
+                if count.ilog2() != count.saturating_sub(trigger.times).max(1).ilog2()
+                    || count <= 10 =>
+            {
+                (self.options.say)(&format!("{report}; {fate}"))
+            }
+            Err(_) => {}
+        }
+        self.write(&mut ledger)
+    }
+
+    fn write(&self, ledger: &mut Ledger) -> Result<(), Error> {
+        ledger
+            .write(self.folder)
+            .map_err(Error::system(format!("write {}", self.folder.ledger().display())))
+    }
+
+    /// Returns its name, or else says why it isn't stored.
+    fn store(
+        &self,
+        mut writer: Writer,
+        incident: &Incident,
+        ledger: &mut Ledger,
+        mut stored: Stored,
+    ) -> Result<String, String> {
+        let share = budget::for_incidents(self.options.rolling.room);
+        let expendable: Vec<_> =
+            ledger.expendable(stored.rank).into_iter().map(String::from).collect();
+        let room_without = |count: usize| {
+            let files = writer.recording().files.keys().map(|&it| writer.recording().file_path(it));
+            share.saturating_sub(self.folder.usage_without(&expendable[..count], files))
+        };
+        let most = room_without(expendable.len());
+        let needed = fitted_without_trail(writer.recording(), most);
+        let mut trimmed = writer.recording().clone();
+        trimmed.retain(&needed);
+        if needed.bytes > most || !has_history(&trimmed, incident) {
+            return Err("it is only counted, since the budget has no room for it".into());
+        }
+        // Only the last window of a program that was stopped is kept.
+        let is_old_stop = |name: &String| stored.rank == Rank::Stopped && expendable.contains(name);
+        let least = expendable.iter().take_while(|name| is_old_stop(name)).count();
+        let going = (least..expendable.len())
+            .find(|&count| room_without(count) >= needed.bytes)
+            .unwrap_or(expendable.len());
+        let kept = fitted(writer.recording(), room_without(going));
+        for name in &expendable[..going] {
+            self.folder.delete(&self.folder.incidents().join(name));
+            ledger.stored.retain(|stored| stored.name != *name);
+        }
+        stored.name = self.new_name(incident);
+        let (name, target) = (stored.name.clone(), self.folder.incidents().join(&stored.name));
+        ledger.stored.push(stored);
+        let mut finish = || {
+            writer.retain(&kept, false)?;
+            if kept.is_cut {
+                writer.record(&Record::Note {
+                    text: "the window was shortened to fit the budget".into(),
+                })?;
+            }
+            writer.record(&Record::Incident(incident.clone().into()))?;
+            writer.conclude(incident.time)?;
+            writer.sync()?;
+            self.write(ledger)?;
+            let moved = self.folder.prepare().and_then(|()| fs::rename(writer.folder(), &target));
+            moved.map_err(Error::system(format!("make {}", target.display())))
+        };
+        finish().map(|()| name).map_err(|error| format!("it is only counted: {error}"))
+    }
+
+    /// As in `20300131T120000Z-crash`.
+    fn new_name(&self, incident: &Incident) -> String {
+        let time =
+            humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_nanos(incident.time));
+        let stem =
+            format!("{}-{}", time.to_string().replace(['-', ':'], ""), incident.reason.name());
+        let mut names =
+            std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}-{number}")));
+        names
+            .find(|name| !self.folder.incidents().join(name).exists())
+            .expect("there are names without end")
+    }
+}
+
+/// As much as fits in `room`, with a trail if that leaves most of it for later incidents.
+fn fitted(recording: &Recording, room: u64) -> Selection {
+    recording.select(|_| 0, recording.files.keys().copied().collect(), [room, room / 4])
+}
+
+fn fitted_without_trail(recording: &Recording, room: u64) -> Selection {
+    recording.select(|_| 0, recording.files.keys().copied().collect(), [room, 0])
+}
+
+/// Whether it has the failure, or anything at all if that has no known moment.
+fn has_history(recording: &Recording, incident: &Incident) -> bool {
+    match incident.moment {
+        Some(moment) => recording.stretch_with(moment.log, moment.event).is_some(),
+        None => recording.logs.keys().any(|&log| !recording.stretches(log).is_empty()),
+    }
+}
+
+fn report(incident: &Incident, count: u64) -> String {
+    let mut words = incident.why.clone();
+    let frames = incident.stacks.first().map_or(&[][..], |stack| &stack.frames);
+    if let Some(function) = examine::culprit(frames).and_then(|frame| frame.function.as_ref()) {
+        words += &format!(", in {function}");
+    }
+    if let Some(input) = &incident.input {
+        words += &format!(", after {input}");
+    }
+    if count > 1 && incident.reason != Reason::Stopped {
+        words += &format!(" ({count} times so far)");
+    }
+    words
+}

@@ -1,0 +1,182 @@
+//! Finds what a process read last from a connection or from standard input.
+
+use linux_raw_sys::general as nr;
+use linux_raw_sys::net::MSG_PEEK;
+use recording::event::{Effect, Entry, Event, Kind, Syscall};
+use recording::folder::{Input, Recording, Stretch, Text};
+use recording::moment::Moment;
+use recording::process::LogId;
+use std::collections::HashMap;
+
+const MAX_BYTES: usize = protocol::live::quarantine::MAX_LENGTH;
+
+/// A log, read up to an event.
+pub struct Reading {
+    /// That event, or the last that there is, and its time.
+    pub event: u64,
+    pub time: u64,
+    pub input: Option<Received>,
+}
+
+#[derive(Clone)]
+pub struct Received {
+    pub input: Input,
+    pub thread: u32,
+    pub time: u64,
+    /// Whether the process has written to the connection since, or closed it.
+    pub is_answered: bool,
+}
+
+/// Reads from the last checkpoint before `event`, and from earlier ones if there is no input after that.
+pub fn read_inputs(recording: &Recording, log: LogId, event: u64) -> Option<Reading> {
+    let whole = recording.stretch_with(log, event)?;
+    let mut starts: Vec<_> =
+        recording.checkpoints(&whole).filter(|it| it.event < event).map(|it| it.segment).collect();
+    // A request may straddle the last.
+    starts.pop();
+    let recent = starts.pop().filter(|&start| start > whole.segments.start);
+    let read =
+        |start: u32| read(recording, Stretch { log, segments: start..whole.segments.end }, event);
+    recent.and_then(read).filter(|it| it.input.is_some()).or_else(|| read(whole.segments.start))
+}
+
+fn read(recording: &Recording, stretch: Stretch, until: u64) -> Option<Reading> {
+    let (event, time) = (recording.first_event(&stretch), recording.first_time(&stretch));
+    let mut state = State {
+        log: stretch.log,
+        event,
+        current: None,
+        time,
+        thread: 0,
+        writes: Vec::new(),
+        peers: HashMap::new(),
+        open: HashMap::new(),
+        last: HashMap::new(),
+    };
+    let mut events = recording.events_in(&[stretch]);
+    while events.next(|number, entry| number <= until && state.see(number, entry)).ok()?
+        == Some(true)
+    {}
+    state.end_event();
+    // The thread's own is the likelier cause.
+    let last = state
+        .last
+        .get(&state.thread)
+        .or_else(|| state.last.values().max_by_key(|it| it.1.input.moment.event));
+    let input = last.map(|(fd, received)| {
+        let open = state.open.get(fd).filter(|open| open.moment == received.input.moment);
+        let input = open.unwrap_or(&received.input).clone();
+        Received { input, is_answered: open.is_none(), ..received.clone() }
+    });
+    Some(Reading { event: state.event, time: state.time, input })
+}
+
+struct State {
+    log: LogId,
+    event: u64,
+    time: u64,
+    thread: u32,
+    /// The current event, if it is a call that read, with its result.
+    current: Option<(Syscall, u64)>,
+    /// What that wrote to memory.
+    writes: Vec<(u64, Vec<u8>)>,
+    /// By descriptor: who is at the other end, and what has come since the last answer.
+    peers: HashMap<u64, String>,
+    open: HashMap<u64, Input>,
+    /// By thread, its last read. The bytes are in `open` until they are answered.
+    last: HashMap<u32, (u64, Received)>,
+}
+
+impl State {
+    fn see(&mut self, number: u64, entry: Entry) -> bool {
+        match (entry, &self.current) {
+            (Entry::Event(event), _) => {
+                self.end_event();
+                self.begin_event(number, event);
+            }
+            (Entry::Effect(Effect::Write { address, bytes }), Some(_)) => {
+                self.writes.push((address, bytes.into()))
+            }
+            (Entry::Effect(Effect::Peer(peer)), Some((call, _))) => {
+                self.peers.insert(call.args[0], String::from_utf8_lossy(peer).into());
+            }
+            _ => {}
+        }
+        true
+    }
+
+    fn begin_event(&mut self, number: u64, Event { thread, time, kind, .. }: Event) {
+        (self.event, self.time, self.thread) = (number, time, thread);
+        let (Kind::Call(call, result) | Kind::Return(call, result)) = kind else { return };
+        let is_peek = |flags: u64| flags & u64::from(MSG_PEEK) != 0;
+        match (u32::try_from(call.number).unwrap_or(u32::MAX), u64::try_from(result)) {
+            (nr::__NR_recvfrom, _) if is_peek(call.args[3]) => {}
+            (nr::__NR_recvmsg, _) if is_peek(call.args[2]) => {}
+            (
+                nr::__NR_read | nr::__NR_readv | nr::__NR_recvfrom | nr::__NR_recvmsg,
+                Ok(count @ 1..),
+            ) => self.current = Some((call, count)),
+            (
+                nr::__NR_write
+                | nr::__NR_writev
+                | nr::__NR_sendto
+                | nr::__NR_sendmsg
+                | nr::__NR_sendfile,
+                Ok(1..),
+            ) => self.answer(call.args[0]),
+            (nr::__NR_close, _) => {
+                self.answer(call.args[0]);
+                self.peers.remove(&call.args[0]);
+            }
+            _ => {}
+        }
+    }
+
+    fn answer(&mut self, fd: u64) {
+        let Some(input) = self.open.remove(&fd) else { return };
+        if let Some((_, last)) = self.last.values_mut().find(|it| it.1.input.moment == input.moment)
+        {
+            last.input = input;
+        }
+    }
+
+    fn end_event(&mut self) {
+        let Some((call, count)) = self.current.take() else { return };
+        let (fd, writes) = (call.args[0], std::mem::take(&mut self.writes));
+        let is_addressed = call.number == u64::from(nr::__NR_recvfrom);
+        let sender = writes.iter().find(|write| is_addressed && write.0 == call.args[4]);
+        let sender =
+            sender.and_then(|write| linux::socket::address(&write.1)).map(|it| it.to_string());
+        if sender.is_some() && !self.peers.contains_key(&fd) {
+            // Each datagram is a request of its own.
+            self.answer(fd);
+        }
+        let peer = self.peers.get(&fd).cloned().or(sender);
+        if peer.is_none() && fd != 0 {
+            return;
+        }
+        let moment = Moment::at_event(self.log, self.event);
+        let empty = Input { moment, peer, length: 0, bytes: Text::default() };
+        // Standard input is never answered.
+        let before = self.open.remove(&fd).filter(|_| empty.peer.is_some());
+        let mut input = Input { moment, ..before.unwrap_or(empty.clone()) };
+        input.length += count;
+        let room = MAX_BYTES.saturating_sub(input.bytes.0.len());
+        input.bytes.0.extend(data(&writes, count).iter().flat_map(|write| &write.1).take(room));
+        self.open.insert(fd, input);
+        let (thread, time) = (self.thread, self.time);
+        self.last.insert(thread, (fd, Received { input: empty, thread, time, is_answered: false }));
+    }
+}
+
+/// Of what a call wrote, the part that is the `count` bytes which it read, and not an address or a length.
+fn data(writes: &[(u64, Vec<u8>)], count: u64) -> &[(u64, Vec<u8>)] {
+    let from = |first: usize| {
+        let mut sums = writes[first..].iter().scan(0, |sum, write| {
+            *sum += write.1.len() as u64;
+            Some(*sum)
+        });
+        Some(&writes[first..=first + sums.position(|sum| sum == count)?])
+    };
+    (0..writes.len()).find_map(from).unwrap_or_default()
+}

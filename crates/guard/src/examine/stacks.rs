@@ -1,0 +1,84 @@
+//! Replays to a moment, and walks the stacks there.
+
+use protocol::steer::Position;
+use recording::folder::{Frame, Recording, Stack};
+use recording::moment::Moment;
+use recording::process::ContentId;
+use std::num::NonZero;
+use std::time::{Duration, Instant};
+use symbols::Module;
+use timeline::{History, Launcher, Means, Observer, Outcome, Replayer};
+
+/// A replay that takes longer is given up.
+const PATIENCE: Duration = Duration::from_secs(300);
+const MAX_THREADS: usize = 32;
+
+struct Deadline(Instant);
+
+impl Observer for Deadline {
+    fn output(&mut self, _: &[u8]) {}
+
+    fn goes_on(&mut self, _: u64) -> bool {
+        Instant::now() < self.0
+    }
+}
+
+/// The stacks just after the event at `moment`, or just before if that `is_fault`. First comes that of the
+/// `chosen` thread, or else of the event's.
+pub fn at(
+    recording: &Recording,
+    launcher: &Launcher,
+    moment: Moment,
+    is_fault: bool,
+    chosen: Option<u32>,
+) -> Option<Vec<Stack>> {
+    let goal =
+        if is_fault { Position::before(moment.event) } else { Position::after(moment.event) };
+    let place = (recording.stretch_with(moment.log, goal.event)?, goal.event);
+    let means = Means { memory: 0, slots: NonZero::<usize>::MIN };
+    let mut history = History::open(recording.clone(), place, None, launcher, means).ok()?;
+    let outcome = history.pass_to(goal, &mut Deadline(Instant::now() + PATIENCE)).ok()?;
+    let here = (outcome != Outcome::Interrupted).then(|| history.here())?;
+    let first = chosen.unwrap_or(if is_fault { here.thread() } else { here.last_thread() });
+    let mut threads: Vec<_> = here.threads().ok()?.into_iter().map(|thread| thread.id).collect();
+    threads.sort_by_key(|&thread| thread != first);
+    let mut files = Vec::<ContentId>::new();
+    let mut module = |mapping: protocol::steer::Mapping| {
+        let (content, offset) = mapping.content?;
+        let file = files.iter().position(|&it| it == content).unwrap_or_else(|| {
+            files.push(content);
+            files.len() - 1
+        });
+        Some(Module { range: mapping.range, offset, file })
+    };
+    let modules: Vec<_> = here.mappings().ok()?.into_iter().filter_map(&mut module).collect();
+    let stacks = threads
+        .into_iter()
+        .take(MAX_THREADS)
+        .filter_map(|it| walk(recording, here, it, &modules, &files));
+    Some(stacks.collect())
+}
+
+fn walk(
+    recording: &Recording,
+    here: &Replayer,
+    thread: u32,
+    modules: &[Module],
+    files: &[ContentId],
+) -> Option<Stack> {
+    let registers = *here.registers(thread).ok()??.values.first_chunk()?;
+    let open = &mut |file: usize| recording.open_file(files[file]).ok();
+    let frame = |found: symbols::Frame| {
+        let path = found.file.and_then(|file| recording.files.get(&files[file]));
+        let (file, line) = found.source.unzip();
+        Frame {
+            module: path.map(|(_, path)| String::from_utf8_lossy(path.file_name()).into()),
+            offset: if path.is_some() { found.offset } else { found.address },
+            function: found.function,
+            file,
+            line,
+        }
+    };
+    let frames = symbols::stack(registers, modules, open, &mut |address| here.word(address));
+    Some(Stack { thread, frames: frames.into_iter().map(frame).collect() })
+}

@@ -1,0 +1,107 @@
+//! The image of a checkpoint, and the entries that it stands for.
+
+use super::{CHUNK_PAGES, PAGE, Run};
+use crate::codec::Encoder;
+use crate::event::{Effect, MAX_PAYLOAD};
+use crate::folder::error::{Error, Problem, Result};
+use crate::folder::{Checkpoint, Recording, chunk, chunk_path};
+use std::path::PathBuf;
+
+/// This is room for 256 GB of pages of which no two are neighbours.
+pub(super) const MAX_IMAGE: usize = 1 << 30;
+const RUN: usize = 16;
+
+/// What a checkpoint holds beside its pages.
+#[derive(Debug)]
+pub struct Image {
+    /// Entries that start its threads and make its mappings.
+    pub entries: Vec<u8>,
+    /// The auxiliary vector that its program was started with.
+    pub auxv: Vec<u8>,
+    /// By chunk.
+    runs: Vec<Run>,
+    folder: PathBuf,
+    checkpoint: Checkpoint,
+}
+
+/// `runs` are in the order of their addresses, which are stored as differences.
+pub(super) fn encode(entries: &[u8], auxv: &[u8], runs: &[Run]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for section in [entries, auxv] {
+        bytes.extend((section.len() as u64).to_le_bytes());
+        bytes.extend(section);
+    }
+    let mut last = 0;
+    for run in runs {
+        bytes.extend(run.address.wrapping_sub(last).to_le_bytes());
+        bytes.extend(run.chunk.to_le_bytes());
+        bytes.extend([run.slot, run.count].map(u16::to_le_bytes).as_flattened());
+        last = run.address;
+    }
+    bytes
+}
+
+fn decode(mut bytes: &[u8], chunks: usize) -> Option<([Vec<u8>; 2], Vec<Run>)> {
+    let mut section = || {
+        let length = u64::from_le_bytes(bytes.split_off(..8)?.try_into().ok()?);
+        bytes.split_off(..usize::try_from(length).ok()?).map(Vec::from)
+    };
+    let sections = [section()?, section()?];
+    let (runs, []) = bytes.as_chunks::<RUN>() else { return None };
+    let mut address = 0u64;
+    let run = |&[step @ .., a, b, c, d, e, f, g, h]: &[u8; RUN]| {
+        address = address.wrapping_add(u64::from_le_bytes(step));
+        let (slot, count) = (u16::from_le_bytes([e, f]), u16::from_le_bytes([g, h]));
+        let chunk = u32::from_le_bytes([a, b, c, d]);
+        (1..chunks).contains(&(chunk as usize)).then_some(Run { chunk, address, slot, count })
+    };
+    Some((sections, runs.iter().map(run).collect::<Option<_>>()?))
+}
+
+impl Recording {
+    /// Reads and checks the image of one of its checkpoints.
+    pub fn image(&self, checkpoint: &Checkpoint) -> Result<Image> {
+        let bytes = chunk::read(&self.folder, checkpoint.chunks[0], MAX_IMAGE)?;
+        let ([entries, auxv], mut runs) = decode(&bytes, checkpoint.chunks.len())
+            .ok_or_else(|| malformed(&self.folder, checkpoint))?;
+        runs.sort_unstable();
+        let (folder, checkpoint) = (self.folder.clone(), checkpoint.clone());
+        Ok(Image { entries, auxv, runs, folder, checkpoint })
+    }
+}
+
+fn malformed(folder: &std::path::Path, checkpoint: &Checkpoint) -> Error {
+    Problem::Damaged("it is not a checkpoint's image".into())
+        .at(&chunk_path(folder, checkpoint.chunks[0]))
+}
+
+impl Image {
+    /// In how many parts its entries are read: its own, those that write its pages, and the last.
+    pub(in crate::folder) fn parts(&self) -> usize {
+        self.checkpoint.chunks.len() + 1
+    }
+
+    pub(in crate::folder) fn read(&self, part: usize, into: &mut Vec<u8>) -> Result<()> {
+        let mut encoder = Encoder::default();
+        let Checkpoint { event, ticks, ref chunks, .. } = self.checkpoint;
+        if part == 0 {
+            into.extend(&self.entries);
+            return Ok(());
+        } else if part == chunks.len() {
+            encoder.effect(&Effect::Checkpoint { event, ticks }, into);
+            return Ok(());
+        }
+        let pages = chunk::read(&self.folder, chunks[part], CHUNK_PAGES * PAGE)?;
+        let first = self.runs.partition_point(|run| (run.chunk as usize) < part);
+        for run in self.runs[first..].iter().take_while(|run| run.chunk as usize == part) {
+            let [slot, count] = [run.slot, run.count].map(usize::from);
+            let bytes = pages.get(slot * PAGE..(slot + count) * PAGE);
+            let bytes = bytes.ok_or_else(|| malformed(&self.folder, &self.checkpoint))?;
+            for (index, bytes) in bytes.chunks(MAX_PAYLOAD).enumerate() {
+                let address = run.address.wrapping_add((index * MAX_PAYLOAD) as u64);
+                encoder.effect(&Effect::Write { address, bytes }, into);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,128 @@
+//! Why a guard kept a recording, and what it found there. These types are stored JSON.
+
+use super::Text;
+use crate::moment::Moment;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+/// A failure, or another reason to keep a window.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Incident {
+    /// What kind of thing happened.
+    pub reason: Reason,
+    /// The same in words, with the particulars.
+    pub why: String,
+    /// When it was noticed.
+    pub time: u64,
+    /// Where it happened, if the recording has that.
+    pub moment: Option<Moment>,
+    /// The threads there, with the one that it happened to first.
+    pub stacks: Vec<Stack>,
+    /// What the process had read last.
+    pub input: Option<Input>,
+}
+
+/// What made an incident.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    /// A process crashed, or the program exited with a status other than 0.
+    Crash,
+    /// SIGKILL ended a process.
+    Killed,
+    /// The same, and the OOM killer was at work.
+    OutOfMemory,
+    /// The check failed several times in a row.
+    Check,
+    /// The program missed its watchdog's deadline.
+    Watchdog,
+    /// A line of output matched the pattern.
+    Output,
+    /// All threads of a process wait for one another.
+    Deadlock,
+    /// The guard itself was killed.
+    Lost,
+    /// The program was told to stop.
+    Stopped,
+    /// The user asked.
+    Saved,
+    /// One from a later writer.
+    #[serde(other)]
+    Other,
+}
+
+impl Reason {
+    /// As it is stored.
+    pub fn name(self) -> String {
+        serde_json::to_value(self)
+            .ok()
+            .and_then(|it| it.as_str().map(String::from))
+            .unwrap_or_default()
+    }
+
+    /// Whether it is the end of a process.
+    pub fn is_death(self) -> bool {
+        matches!(self, Self::Crash | Self::Killed | Self::OutOfMemory)
+    }
+}
+
+/// A thread's calls, innermost first.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stack {
+    /// The thread's id.
+    pub thread: u32,
+    /// The calls.
+    pub frames: Vec<Frame>,
+}
+
+/// One call.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Frame {
+    /// The name of the file that holds its code, if one does.
+    pub module: Option<String>,
+    /// Where its code is: in that file, or else in memory.
+    pub offset: u64,
+    /// Its function, if the file names it.
+    pub function: Option<String>,
+    /// Its source file, if the file names that.
+    pub file: Option<String>,
+    /// The line there.
+    pub line: Option<u32>,
+}
+
+/// What a process read from one connection since it last wrote to it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Input {
+    /// When it read the last of it.
+    pub moment: Moment,
+    /// Who sent it, if that is known.
+    pub peer: Option<String>,
+    /// How long it is.
+    pub length: u64,
+    /// The bytes, or the first 64 KiB of them.
+    pub bytes: Text,
+}
+
+/// The start of the bytes, quoted, and who sent them.
+impl fmt::Display for Input {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        const SHOWN: usize = 80;
+        let shown = &self.bytes.0[..self.bytes.0.len().min(SHOWN)];
+        write!(f, "\"{}\"", shown.escape_ascii())?;
+        if self.length > shown.len() as u64 {
+            write!(f, "... ({} bytes)", self.length)?;
+        }
+        write!(f, " from {}", self.peer.as_deref().unwrap_or("standard input"))
+    }
+}
+
+impl fmt::Display for Frame {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.function.iter().try_for_each(|function| write!(f, "{function} "))?;
+        match (&self.file, self.line, &self.module) {
+            (Some(file), Some(line), _) => write!(f, "at {file}:{line}"),
+            (.., Some(module)) => write!(f, "at {module}+{:#x}", self.offset),
+            _ => write!(f, "at {:#x}", self.offset),
+        }
+    }
+}

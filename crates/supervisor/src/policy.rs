@@ -1,0 +1,64 @@
+//! What a supervisor keeps, and what it looks out for.
+
+use protocol::live::{Bounds, Duties};
+use regex::bytes::Regex;
+use std::fs::File;
+use std::time::Duration;
+
+/// By default all is kept.
+#[derive(Clone, Default)]
+pub struct Policy {
+    /// How often a running process gets a checkpoint, if not as often as is worth it.
+    pub checkpoint_every: Option<Duration>,
+    /// Only the recent past is kept.
+    pub rolling: Option<Rolling>,
+    /// Only what lies between two functions is kept.
+    pub between: Option<Between>,
+    /// It is not to become the recording that `latest` names.
+    pub is_unlisted: bool,
+}
+
+/// How a guarded program is recorded.
+#[derive(Clone)]
+pub struct Rolling {
+    /// The least past to keep.
+    pub window: Duration,
+    /// The most bytes to take, which wins.
+    pub room: u64,
+    /// A line of output that matches this raises an alarm.
+    pub pattern: Option<Regex>,
+}
+
+/// From the first entry of one function to the next return of another.
+#[derive(Clone)]
+pub struct Between {
+    /// The first, if it isn't from the start.
+    pub from: Option<String>,
+    /// The second, if it isn't to the end.
+    pub to: Option<String>,
+    /// Finds where in a file the functions of a name begin.
+    pub find: fn(File, &str) -> Vec<u64>,
+}
+
+impl Policy {
+    pub(crate) fn duties(&self) -> Duties {
+        Duties {
+            is_guarded: self.rolling.is_some(),
+            echoes: self.rolling.as_ref().is_some_and(|rolling| rolling.pattern.is_some()),
+            awaits_entry: self.between.as_ref().is_some_and(|between| between.from.is_some()),
+        }
+    }
+}
+
+impl Between {
+    pub(crate) fn bounds(&self, file: &File) -> Bounds {
+        /// More functions of one name would not fit a message.
+        const MOST: usize = 4096;
+        let [from, to] = [&self.from, &self.to].map(|name| {
+            let found = name.as_ref().zip(file.try_clone().ok());
+            let found = found.map(|(name, file)| (self.find)(file, name));
+            found.into_iter().flatten().take(MOST).collect()
+        });
+        Bounds { from, to }
+    }
+}
