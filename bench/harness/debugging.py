@@ -14,9 +14,9 @@ import time
 from pathlib import Path
 
 from .cli import positive, program
-from .paths import HARNESS, SOURCES
+from .paths import HARNESS
 from .runner import scratch_folder
-from .tools import build_backspin
+from .tools import build_backspin, compile_c
 
 # Each row's key, words, unit, how many of that are one, and ceiling.
 ROWS = [
@@ -41,7 +41,7 @@ def run(command: list[str], folder: Path, status: int) -> tuple[float, str]:
 
 
 def measure(backspin: str, seconds: int, folder: Path) -> dict[str, float]:
-    subprocess.run(["gcc", "-g", "-O2", SOURCES / "moves.c", "-o", folder / "moves"], check=True)
+    compile_c("moves", folder)
     trial = 200_000_000
     laps = int(trial * seconds / run(["./moves", str(trial)], folder, 128 - ABORTED)[0])
     run([backspin, "record", "-o", "run", "--", "./moves", str(laps)], folder, ABORTED)

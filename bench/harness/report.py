@@ -20,9 +20,9 @@ def as_markdown(results: list[Result], plan: Plan, absent: dict[str, str]) -> st
     peers = [peer.name for peer in plan.peers]
     heading = ["Workload", "Native s", "Record", "Ceiling", "Replay", "Ceiling", *peers]
     heading += ["Recording MB", "Record +MB", "Replay +MB"]
-    table = _table([heading, *(_row(result, peers) for result in results)])
+    rows = table([heading, *(_row(result, peers) for result in results)])
 
-    setting = f"{_cpu()}, {_cores()} cores, Linux {platform.release()}. Rounds: {plan.rounds}"
+    setting = f"{machine()}. Rounds: {plan.rounds}"
     setting += f", and {plan.peer_rounds} for peers." if peers else "."
     notes = [f"- {name} was not run: {reason}" for name, reason in absent.items()]
     notes += [
@@ -30,7 +30,7 @@ def as_markdown(results: list[Result], plan: Plan, absent: dict[str, str]) -> st
         for result in results
         for column, failure in result.failures.items()
     ]
-    return "\n\n".join(filter(None, [table, setting, LEGEND, "\n".join(notes)]))
+    return "\n\n".join(filter(None, [rows, setting, LEGEND, "\n".join(notes)]))
 
 
 def as_json(results: list[Result], plan: Plan, absent: dict[str, str]) -> str:
@@ -46,7 +46,7 @@ def as_json(results: list[Result], plan: Plan, absent: dict[str, str]) -> str:
     ]
     report = {
         "cpu": _cpu(),
-        "cores": _cores(),
+        "cores": cores(),
         "kernel": platform.release(),
         "rounds": plan.rounds,
         "peer_rounds": plan.peer_rounds,
@@ -81,35 +81,39 @@ def _row(result: Result, peers: list[str]) -> list[str]:
         if failure := result.failures.get(column):
             return failure.word
         value = result.seconds(column) if column == NATIVE else result.slowdown(column)
-        return _figure(value, ".2f", _ceiling(result, column))
+        return figure(value, ".2f", _ceiling(result, column))
 
     return [
         result.workload.name,
         timing(NATIVE),
         timing(RECORD),
-        _figure(_ceiling(result, RECORD), ".2f"),
+        figure(_ceiling(result, RECORD), ".2f"),
         timing(REPLAY),
-        _figure(_ceiling(result, REPLAY), ".2f"),
+        figure(_ceiling(result, REPLAY), ".2f"),
         *map(timing, peers),
-        _figure(result.recording_mb, ".1f"),
-        _figure(result.added_mb(RECORD), "z.0f", ADDED_MEMORY_CEILING_MB),
-        _figure(result.added_mb(REPLAY), "z.0f"),
+        figure(result.recording_mb, ".1f"),
+        figure(result.added_mb(RECORD), "z.0f", ADDED_MEMORY_CEILING_MB),
+        figure(result.added_mb(REPLAY), "z.0f"),
     ]
 
 
-def _figure(value: float | None, form: str, ceiling: float | None = None) -> str:
+def figure(value: float | None, form: str, ceiling: float | None = None) -> str:
     if value is None:
         return "-"
     text = format(value, form)
     return f"**{text}**" if ceiling is not None and value > ceiling else text
 
 
-def _table(rows: list[list[str]]) -> str:
+def table(rows: list[list[str]]) -> str:
     """Padded to be read in a terminal too: names to the left, and figures to the right."""
     name_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     lines = [[name.ljust(name_width), *map(str.rjust, cells, widths)] for name, *cells in rows]
     lines.insert(1, ["-" * name_width, *(":".rjust(width, "-") for width in widths)])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def machine() -> str:
+    return f"{_cpu()}, {cores()} cores, Linux {platform.release()}"
 
 
 def _cpu() -> str:
@@ -118,5 +122,5 @@ def _cpu() -> str:
     return next(names, platform.machine())
 
 
-def _cores() -> int:
+def cores() -> int:
     return len(os.sched_getaffinity(0))

@@ -65,7 +65,7 @@ def _deadline(seconds: int) -> Iterator[None]:
         signal.alarm(0)
 
 
-class _Job:
+class Job:
     """A command under the meter, in a process group of its own that doesn't outlive the job."""
 
     def __init__(self, meter: Path, argv: list[str], stem: Path) -> None:
@@ -83,13 +83,22 @@ class _Job:
                 start_new_session=True,
             )
 
-    def __enter__(self) -> "_Job":
+    def __enter__(self) -> "Job":
         return self
 
     def __exit__(self, *_: object) -> None:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
+
+    def output(self) -> str:
+        """What it has printed so far."""
+        return self._output.read_text(errors="replace")
+
+    def expect_running(self) -> None:
+        if self.process.poll() is not None:
+            run = self.finish()
+            raise Failed(f"exited early with {run.status}: {run.last_words}")
 
     def finish(self) -> Run:
         status = self.process.wait()
@@ -105,31 +114,53 @@ class Runner:
     def __init__(self, scratch: Path, timeout: int) -> None:
         """`scratch` must last as long as the runner. `timeout` is in seconds, for each run."""
         self._meter = scratch / "meter"
-        self._timeout = timeout
+        self.timeout = timeout
         INPUTS.mkdir(parents=True, exist_ok=True)
         subprocess.run(["cc", "-O2", "-o", self._meter, HARNESS / "meter.c"], check=True)
 
-    def command(self, argv: list[str], scratch: Path) -> Run:
-        with _Job(self._meter, argv, scratch / "program") as job, _deadline(self._timeout):
+    def start(self, argv: list[str], scratch: Path, name: str = "program") -> Job:
+        """Jobs that run at once in one folder need different names."""
+        return Job(self._meter, argv, scratch / name)
+
+    def finish(self, job: Job, extra_seconds: int = 0) -> Run:
+        with _deadline(self.timeout + extra_seconds):
             return job.finish()
+
+    def stop(self, job: Job) -> Run:
+        job.process.terminate()
+        return self.finish(job)
+
+    def command(self, argv: list[str], scratch: Path, name: str = "program") -> Run:
+        with self.start(argv, scratch, name) as job:
+            return self.finish(job)
 
     def workload(self, workload: Workload, prefix: list[str], scratch: Path) -> Run:
         if not workload.load:
             return self.command(prefix + _expand(workload.command, scratch), scratch)
+        with self.server(workload, prefix, scratch) as (server, port):
+            seconds = self.load(workload, port, scratch)
+            return replace(self.stop(server), seconds=seconds)
+
+    @contextlib.contextmanager
+    def server(
+        self, workload: Workload, prefix: list[str], scratch: Path
+    ) -> Iterator[tuple[Job, int]]:
+        """A server that is ready for its load, and its port."""
         port = _free_port()
         if workload.stage:
             workload.stage(scratch, port)
-        argv = prefix + _expand(workload.command, scratch, port)
-        load = _expand(workload.load, scratch, port)
         probe = _expand(workload.probe, scratch, port) if workload.probe else None
-        with _Job(self._meter, argv, scratch / "program") as server, _deadline(self._timeout):
-            _await_readiness(server, port, probe)
-            with _Job(self._meter, load, scratch / "client") as client:
-                served = client.finish()
-            if served.status != 0:
-                raise Failed(f"the client exited with {served.status}: {served.last_words}")
-            server.process.terminate()
-            return replace(server.finish(), seconds=served.seconds)
+        with self.start(prefix + _expand(workload.command, scratch, port), scratch) as server:
+            with _deadline(self.timeout):
+                _await_readiness(server, port, probe)
+            yield server, port
+
+    def load(self, workload: Workload, port: int, scratch: Path) -> float:
+        """The seconds that a server's client takes."""
+        served = self.command(_expand(workload.load, scratch, port), scratch, "client")
+        if served.status != 0:
+            raise Failed(f"the client exited with {served.status}: {served.last_words}")
+        return served.seconds
 
 
 def _expand(command: str, scratch: Path, port: int = 0) -> list[str]:
@@ -155,7 +186,7 @@ def _is_ready(port: int, probe: list[str] | None) -> bool:
     return False
 
 
-def _await_readiness(server: _Job, port: int, probe: list[str] | None) -> None:
+def _await_readiness(server: Job, port: int, probe: list[str] | None) -> None:
     while server.process.poll() is None:
         if _is_ready(port, probe):
             return

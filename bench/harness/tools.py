@@ -4,7 +4,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from .paths import PROJECT, TARGET, find_program
+from .paths import PROJECT, SOURCES, TARGET, find_program
 from .runner import Failed, Runner, scratch_folder
 
 
@@ -37,6 +37,12 @@ PEERS = [
     Peer("qemu", "qemu-x86_64", follows_exec=False),
     Peer("rr", "rr", ("record", "-o", "{out}", "--")),
 ]
+
+
+def compile_c(name: str, folder: Path) -> str:
+    """The path of a program of `src`, built in `folder`."""
+    subprocess.run(["gcc", "-g", "-O2", SOURCES / f"{name}.c", "-o", folder / name], check=True)
+    return str(folder / name)
 
 
 def build_backspin() -> str:

@@ -92,3 +92,4 @@ WORKLOADS = [
         execs=bool(DEMOTE),
     ),
 ]
+BY_NAME = {workload.name: workload for workload in WORKLOADS}

@@ -20,9 +20,9 @@ pub fn for_incidents(budget: u64) -> u64 {
     budget / 2
 }
 
-/// What is left for the window when they take `incidents`.
-pub fn for_window(budget: u64, incidents: u64) -> u64 {
-    budget.saturating_sub(incidents + OVERHEAD)
+/// What is left for the window when they, and those that are to come, take `others`.
+pub fn for_window(budget: u64, others: u64) -> u64 {
+    budget.saturating_sub(others + OVERHEAD)
 }
 
 /// The least budget for `program`, as far as can be told before it runs. The window may have only half

@@ -49,7 +49,7 @@ impl Clerk<'_> {
     }
 
     fn try_to_file(&self, trigger: Option<Trigger>, window: Option<&Path>) -> Result<(), Error> {
-        let share = budget::for_incidents(self.options.rolling.room);
+        let share = budget::for_incidents(self.options.budget);
         // A window that was never written, or can't be read, leaves a failure that can still be counted.
         let mut writer = window.and_then(|window| Writer::reopen(window).ok());
         let Some(trigger) = trigger.or_else(|| examine::leftover(writer.as_ref()?.recording()))
@@ -119,7 +119,7 @@ impl Clerk<'_> {
         ledger: &mut Ledger,
         mut stored: Stored,
     ) -> Result<String, String> {
-        let share = budget::for_incidents(self.options.rolling.room);
+        let share = budget::for_incidents(self.options.budget);
         let expendable: Vec<_> =
             ledger.expendable(stored.rank).into_iter().map(String::from).collect();
         let room_without = |count: usize| {

@@ -148,8 +148,11 @@ impl Folder {
         ]
     }
 
-    pub fn incident_usage(&self) -> u64 {
-        usage(&self.incidents(), &mut HashSet::new(), 0)
+    /// What all takes that is not shared with `window`.
+    pub fn usage_beside(&self, window: Option<&Path>) -> u64 {
+        let mut seen = HashSet::new();
+        window.inspect(|window| _ = usage(window, &mut seen, 0));
+        [self.incidents(), self.windows()].iter().map(|path| usage(path, &mut seen, 0)).sum()
     }
 
     /// What its incidents would take without those of these names, beside the `shared` files.

@@ -23,10 +23,10 @@ pub use ledger::{Kind, Rank, Stored};
 pub use requests::{Status, save, status};
 pub use watch::guard;
 
+use regex::bytes::Regex;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
-use supervisor::Rolling;
 
 /// What to guard, and how.
 pub struct Options {
@@ -34,8 +34,12 @@ pub struct Options {
     pub dir: PathBuf,
     /// The command and its arguments.
     pub command: Vec<OsString>,
-    /// The window and the pattern. Its room is the whole budget.
-    pub rolling: Rolling,
+    /// The least past to keep.
+    pub window: Duration,
+    /// The most bytes to take.
+    pub budget: u64,
+    /// A line of output that matches this makes an incident.
+    pub on_output: Option<Regex>,
     /// How often a running process gets a checkpoint, if not as often as is worth it.
     pub checkpoint_every: Option<Duration>,
     /// A shell command that fails when the program is unwell.

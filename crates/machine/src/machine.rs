@@ -49,6 +49,11 @@ impl Machine {
         self.ticks = ticks;
     }
 
+    /// Learns that the process has forked, after which writes split its huge pages.
+    pub fn forked(&mut self) {
+        self.cache.collapsed = [0; 3];
+    }
+
     /// The guest's mappings.
     pub fn regions(&self) -> &Regions {
         &self.regions

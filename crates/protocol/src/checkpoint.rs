@@ -7,6 +7,8 @@ use alloc::vec::Vec;
 use recording::process::ContentId;
 use serde::{Deserialize, Serialize};
 
+/// Both ends work at this niceness, so that the program has its core whenever it wants it.
+pub const NICENESS: i32 = 10;
 /// The most pages in one [`Part::Hashes`].
 pub const MAX_HASHES: usize = 4096;
 /// The most bytes in any other part.

@@ -27,6 +27,9 @@ pub const SLOTS: i32 = 5;
 /// The size of the file in [`TREE_SLOT`].
 pub const TREE_SIZE: u64 = quarantine::place(quarantine::MOST);
 
+/// Where that file has the time until which Ctrl-C is meant for a debugger.
+pub const DEBUGGED_UNTIL: u64 = 144;
+
 /// The requests that are kept from the program. The guard adds them to the file in [`TREE_SLOT`]:
 /// first the bytes, then their length, and last the new count. Each number has 32 bits.
 pub mod quarantine {

@@ -196,6 +196,7 @@ pub enum Effect<'a> {
     /// A checkpoint may hold the state after this, the log's event `event` and tick `ticks`.
     /// Decoding can begin after it.
     Checkpoint { event: u64, ticks: u64 },
-    /// Who is at the other end of the socket that the call read from, in words.
-    Peer(&'a [u8]),
+    /// Who is at the other end of the socket that the call read from, in words, and whether that
+    /// came to the program as its client.
+    Peer { name: &'a [u8], is_client: bool },
 }

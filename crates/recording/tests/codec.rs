@@ -66,7 +66,7 @@ fn each_kind_of_entry_has_its_specified_bytes() {
         (effect(Effect::Text { argument: 1, bytes: b"hi" }), "2e 01 02 6869"),
         (effect(Effect::Name(b"hi")), "2f 02 6869"),
         (effect(Effect::Checkpoint { event: 3, ticks: 128 }), "30 03 8001"),
-        (effect(Effect::Peer(b"hi")), "31 02 6869"),
+        (effect(Effect::Peer { name: b"hi", is_client: true }), "31 01 02 6869"),
     ];
     let (mut encoder, mut decoder) = (Encoder::default(), Decoder::default());
     for (entry, expected) in golden {

@@ -37,6 +37,8 @@ pub enum Notice {
     Closed { log: LogId, length: u64 },
     /// A guarded process has failed.
     Alarm(Alarm),
+    /// One that was taken to be deadlocked has gone on.
+    Unstuck,
     /// How a guard's window is doing.
     Health(Health),
     /// A copy of that has been made, or could not be.

@@ -25,6 +25,8 @@ pub struct Rolling {
     pub window: Duration,
     /// The most bytes to take, which wins.
     pub room: u64,
+    /// The most that a copy of it may take, to be kept as an incident.
+    pub incident_room: u64,
     /// A line of output that matches this raises an alarm.
     pub pattern: Option<Regex>,
 }

@@ -9,7 +9,7 @@ use crate::{engine, show};
 use guard::{Kind, Options, Running, Stored};
 use serde_json::{Value, json};
 use std::path::Path;
-use supervisor::{Rolling, host};
+use supervisor::host;
 
 /// How many kinds of failure are printed. JSON has them all.
 const MAX_KINDS: usize = 20;
@@ -32,7 +32,9 @@ pub fn guard(args: Guard) -> Status {
     let options = Options {
         dir: dir.dir,
         command,
-        rolling: Rolling { window, room: budget.0, pattern: on_output },
+        window,
+        budget: budget.0,
+        on_output,
         checkpoint_every: checkpoints.checkpoint_every,
         check,
         check_every,

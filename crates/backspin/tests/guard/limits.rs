@@ -54,6 +54,41 @@ fn the_budget_wins_over_the_window_and_says_so() {
 }
 
 #[test]
+fn a_heap_that_outgrows_the_budget_is_told_what_it_needs_and_goes_on() {
+    let sandbox = Sandbox::new();
+    let script = "import os, sys\nheap = []\nfor line in sys.stdin: heap.append(os.urandom(int(line) << 20)); print(len(heap), flush=True)";
+    let mut job = sandbox.start(&[
+        BACKSPIN,
+        "guard",
+        "--dir",
+        "g",
+        "--budget",
+        "80M",
+        "--checkpoint-every",
+        "100ms",
+        "--",
+        "python3",
+        "-c",
+        script,
+    ]);
+    let mut lines = 0;
+    for (mebibytes, words) in
+        [(32, "too small to store an incident"), (40, "the budget is too small: the program needs")]
+    {
+        for step in [mebibytes].into_iter().chain(std::iter::repeat(0)).take(100_000) {
+            job.send(&format!("{step}\n"));
+            lines += 1;
+            job.wait_for(&format!("{lines}\n"));
+            if job.err().contains(words) {
+                break;
+            }
+        }
+        assert!(job.err().contains(words), "{job}");
+    }
+    job.finish().expect_status(0);
+}
+
+#[test]
 fn when_only_firsts_fill_the_budget_new_failures_are_counted() {
     let sandbox = Sandbox::new();
     let stopped = Guarded::fragile(&sandbox, &["--checkpoint-every", "1h"]);

@@ -1,6 +1,9 @@
 //! A client that keeps sending a fatal request.
 
 use std::io::{ErrorKind, Read, Write};
+use std::net::{Ipv4Addr, TcpListener};
+
+use rustix::process::{Signal, kill_process};
 
 use crate::guarded::{Guarded, functions, incidents};
 use crate::support::sandbox::Sandbox;
@@ -53,7 +56,7 @@ fn a_request_in_quarantine_is_reset_whole_or_in_pieces_and_others_are_served() {
     let guarded = Guarded::fragile(&sandbox, &["--restart", "--quarantine"]);
     guarded.crash("crash");
     guarded.wait_for_status("the quarantine", |status| status["quarantined"] == 1);
-    let served = guarded.ask("say crash course");
+    let served = guarded.ask("say no crash");
     assert_eq!(guarded.try_to_ask("crash").unwrap_err().kind(), ErrorKind::ConnectionReset);
 
     let mut client = guarded.connect();
@@ -74,6 +77,44 @@ fn a_request_in_quarantine_is_reset_whole_or_in_pieces_and_others_are_served() {
     guarded.crash("abort");
     assert_eq!(guarded.try_to_ask("crash").unwrap_err().kind(), ErrorKind::ConnectionReset);
     assert_eq!(guarded.status()["restarts"], 2);
+}
+
+#[test]
+fn what_a_backend_or_the_server_itself_sent_is_not_put_in_quarantine() {
+    let sandbox = Sandbox::new();
+    let guarded = Guarded::fragile(&sandbox, &["--restart", "--quarantine"]);
+    let backend = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+    let address = backend.local_addr().unwrap();
+    let _client = guarded.tell(&format!("consult {}", address.port()));
+    backend.set_nonblocking(true).unwrap();
+    guarded
+        .job
+        .wait_until("it connected", || backend.accept().ok())
+        .0
+        .write_all(b"ping\n")
+        .unwrap();
+    let input = &guarded.incident(1)["incident"]["input"];
+    assert_eq!([&input["text"], &input["peer"]], ["ping\n", &address.to_string()]);
+    assert_eq!(guarded.ask("ping"), "1\n");
+    assert_eq!(guarded.status()["quarantined"], 0);
+}
+
+#[test]
+fn a_restart_spares_the_old_supervisor_and_what_the_guard_inherited() {
+    let sandbox = Sandbox::new();
+    let guarded = Guarded::inside(
+        &sandbox,
+        &["sh", "-c", "sleep 1000 & exec \"$@\"", "sh"],
+        &["--restart"],
+        &["./fragile", "PORT"],
+    );
+    guarded.ask("idler");
+    let [supervisor] = guarded.named("backspin-super")[..] else { panic!("{}", guarded.job) };
+    kill_process(supervisor, Signal::STOP).unwrap();
+    guarded.crash("crash");
+    kill_process(supervisor, Signal::CONT).unwrap();
+    assert_eq!(functions(&guarded.incident(1), 0)[0], "write_to_nowhere");
+    assert_eq!(guarded.named("sleep").len(), 1);
 }
 
 #[test]

@@ -21,7 +21,7 @@ use std::process::{Child, Command};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
-use std::{env, fs, io, thread};
+use std::{fs, io, thread};
 use tempfile::TempDir;
 
 /// Our Python for gdb: modules, each after those that it imports, and what loads them.
@@ -98,7 +98,7 @@ impl Drop for Connector<'_> {
 }
 
 fn find_program(name: &str) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(|it| it.is_file())
+    supervisor::find_program(name.as_ref()).ok()
 }
 
 impl<'f> Connector<'f> {

@@ -122,10 +122,7 @@ fn open(path: &str, target: &Target) -> Result<Option<Opened>, Error> {
 fn maps(target: &Target, is_detailed: bool) -> Result<String, Error> {
     let mut text = String::new();
     for Mapping { range, protection, content } in target.view().mappings()? {
-        let has = |bit: u32| u32::from(protection) & bit != 0;
-        let letters = [(PROT_READ, 'r'), (PROT_WRITE, 'w'), (PROT_EXEC, 'x')];
-        let letters: String =
-            letters.iter().map(|&(bit, it)| if has(bit) { it } else { '-' }).collect();
+        let letters = letters(protection);
         let file =
             content.and_then(|(id, offset)| Some((target.recording().files.get(&id)?, offset)));
         let (offset, inode, path) = file.map_or((0, 0, String::new()), |((_, path), offset)| {
@@ -138,11 +135,22 @@ fn maps(target: &Target, is_detailed: bool) -> Result<String, Error> {
         );
         if is_detailed {
             // A core gets all but a file's code and what can't be accessed.
-            let anonymous =
-                if file.is_some() && has(PROT_EXEC) { 0 } else { (range.end - range.start) >> 10 };
+            let anonymous = if file.is_some() && letters.ends_with('x') {
+                0
+            } else {
+                (range.end - range.start) >> 10
+            };
             let flags = if protection == 0 { "dd" } else { "rd" };
             let _ = writeln!(text, "Anonymous: {anonymous} kB\nVmFlags: {flags}");
         }
     }
     Ok(text)
+}
+
+/// As in `r-x`.
+pub(super) fn letters(protection: u8) -> String {
+    let letters = [(PROT_READ, 'r'), (PROT_WRITE, 'w'), (PROT_EXEC, 'x')].into_iter();
+    letters
+        .map(|(bit, letter)| if u32::from(protection) & bit != 0 { letter } else { '-' })
+        .collect()
 }

@@ -2,7 +2,6 @@
 
 use super::{Reply, Server, malformed, number, thread_id};
 use crate::Error;
-use linux_raw_sys::general::{PROT_EXEC, PROT_READ, PROT_WRITE};
 
 impl Server<'_, '_> {
     pub(super) fn answer_lldb(&mut self, name: &str, rest: &str) -> Reply {
@@ -36,14 +35,12 @@ impl Server<'_, '_> {
         let Some(mapping) = next.filter(|it| it.range.contains(&address)) else {
             return Ok(format!("start:{address:x};size:{:x};", end - address));
         };
-        let letters = [(PROT_READ, 'r'), (PROT_WRITE, 'w'), (PROT_EXEC, 'x')].into_iter();
-        let allowed = letters.filter(|it| u32::from(mapping.protection) & it.0 != 0);
         let name = mapping.content.and_then(|(content, _)| self.target.sysroot.name_of(content));
         Ok(format!(
             "start:{:x};size:{:x};permissions:{};name:{};",
             mapping.range.start,
             mapping.range.end - mapping.range.start,
-            allowed.map(|it| it.1).collect::<String>(),
+            super::files::letters(mapping.protection).replace('-', ""),
             hex::encode(name.unwrap_or_default())
         ))
     }

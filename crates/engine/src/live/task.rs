@@ -186,7 +186,7 @@ impl Process {
             hidden: self.hidden,
             streams: self.streams.clone(),
             watched: self.watched.for_child(),
-            connections: Connections::default(),
+            connections: self.connections.for_child(),
             first_stack_pointer: self.first_stack_pointer,
         }
     }
@@ -199,7 +199,7 @@ impl Process {
 
     pub fn duplicated(&mut self, old: i32, new: i32) {
         self.streams.duplicated(old, new);
-        self.connections.closed(new.cast_unsigned()..=new.cast_unsigned());
+        self.connections.duplicated(old, new);
         self.watched.set(new, self.watched.of(old));
     }
 

@@ -170,6 +170,7 @@ impl Replay {
             Effect::Vectors(image) => Vectors::from_bytes(image).load(self.threads.running()),
             Effect::Retire(thread) => self.threads.retire(thread),
             Effect::Fork(log) => {
+                machine.forked();
                 if self.timeline.fork(log)? {
                     self.threads.retire_all();
                     self.events = 0;
@@ -191,7 +192,7 @@ impl Replay {
                     timeline::send(&Report::Checkpoint(event, digest));
                 }
             }
-            Effect::Text { .. } | Effect::Name(_) | Effect::Peer(_) => {}
+            Effect::Text { .. } | Effect::Name(_) | Effect::Peer { .. } => {}
         }
         Ok(Then::Continue)
     }

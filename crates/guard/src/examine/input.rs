@@ -15,12 +15,15 @@ pub struct Reading {
     /// That event, or the last that there is, and its time.
     pub event: u64,
     pub time: u64,
+    /// Where its thread stood, if it is a signal.
+    pub rip: Option<u64>,
     pub input: Option<Received>,
 }
 
 #[derive(Clone)]
 pub struct Received {
     pub input: Input,
+    pub is_client: bool,
     pub thread: u32,
     pub time: u64,
     /// Whether the process has written to the connection since, or closed it.
@@ -48,6 +51,7 @@ fn read(recording: &Recording, stretch: Stretch, until: u64) -> Option<Reading> 
         current: None,
         time,
         thread: 0,
+        rip: None,
         writes: Vec::new(),
         peers: HashMap::new(),
         open: HashMap::new(),
@@ -68,7 +72,7 @@ fn read(recording: &Recording, stretch: Stretch, until: u64) -> Option<Reading> 
         let input = open.unwrap_or(&received.input).clone();
         Received { input, is_answered: open.is_none(), ..received.clone() }
     });
-    Some(Reading { event: state.event, time: state.time, input })
+    Some(Reading { event: state.event, time: state.time, rip: state.rip, input })
 }
 
 struct State {
@@ -76,12 +80,13 @@ struct State {
     event: u64,
     time: u64,
     thread: u32,
+    rip: Option<u64>,
     /// The current event, if it is a call that read, with its result.
     current: Option<(Syscall, u64)>,
     /// What that wrote to memory.
     writes: Vec<(u64, Vec<u8>)>,
-    /// By descriptor: who is at the other end, and what has come since the last answer.
-    peers: HashMap<u64, String>,
+    /// By descriptor: who is at the other end and whether that is a client, and what has come since the last answer.
+    peers: HashMap<u64, (String, bool)>,
     open: HashMap<u64, Input>,
     /// By thread, its last read. The bytes are in `open` until they are answered.
     last: HashMap<u32, (u64, Received)>,
@@ -97,8 +102,8 @@ impl State {
             (Entry::Effect(Effect::Write { address, bytes }), Some(_)) => {
                 self.writes.push((address, bytes.into()))
             }
-            (Entry::Effect(Effect::Peer(peer)), Some((call, _))) => {
-                self.peers.insert(call.args[0], String::from_utf8_lossy(peer).into());
+            (Entry::Effect(Effect::Peer { name, is_client }), Some((call, _))) => {
+                self.peers.insert(call.args[0], (String::from_utf8_lossy(name).into(), is_client));
             }
             _ => {}
         }
@@ -107,6 +112,7 @@ impl State {
 
     fn begin_event(&mut self, number: u64, Event { thread, time, kind, .. }: Event) {
         (self.event, self.time, self.thread) = (number, time, thread);
+        self.rip = kind.place().map(|place| place.rip);
         let (Kind::Call(call, result) | Kind::Return(call, result)) = kind else { return };
         let is_peek = |flags: u64| flags & u64::from(MSG_PEEK) != 0;
         match (u32::try_from(call.number).unwrap_or(u32::MAX), u64::try_from(result)) {
@@ -151,7 +157,8 @@ impl State {
             // Each datagram is a request of its own.
             self.answer(fd);
         }
-        let peer = self.peers.get(&fd).cloned().or(sender);
+        let (peer, is_client) =
+            self.peers.get(&fd).cloned().or(sender.map(|it| (it, true))).unzip();
         if peer.is_none() && fd != 0 {
             return;
         }
@@ -165,7 +172,19 @@ impl State {
         input.bytes.0.extend(data(&writes, count).iter().flat_map(|write| &write.1).take(room));
         self.open.insert(fd, input);
         let (thread, time) = (self.thread, self.time);
-        self.last.insert(thread, (fd, Received { input: empty, thread, time, is_answered: false }));
+        self.last.insert(
+            thread,
+            (
+                fd,
+                Received {
+                    input: empty,
+                    is_client: is_client == Some(true),
+                    thread,
+                    time,
+                    is_answered: false,
+                },
+            ),
+        );
     }
 }
 

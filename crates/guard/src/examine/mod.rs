@@ -73,7 +73,7 @@ impl Findings {
         Some(())
     }
 
-    /// The request that a crash is put down to, if the evidence is good: it was whole, recent and never
+    /// The request that a crash is put down to, if the evidence is good: it was a client's, whole, recent and never
     /// answered.
     pub fn fatal_request(&self) -> Option<Vec<u8>> {
         let Reading { input, time, .. } =
@@ -82,7 +82,7 @@ impl Findings {
             .as_ref()
             .filter(|it| !it.is_answered && time.saturating_sub(it.time) < SUSPECT)?;
         let is_whole = last.input.length == last.input.bytes.0.len() as u64;
-        (is_whole && last.input.peer.is_some()).then(|| last.input.bytes.0.clone())
+        (is_whole && last.is_client).then(|| last.input.bytes.0.clone())
     }
 
     /// Replays to the failure. If that can't be done, the incident has no stacks.
@@ -106,7 +106,12 @@ impl Findings {
         let place = |frame: &Frame| {
             frame.module.as_ref().map_or("?".into(), |it| format!("{it}+{:x}", frame.offset))
         };
-        let places = || frames.iter().take(TELLING).map(place).collect::<Vec<_>>().join(" ");
+        // Without a stack, an instruction's place in its page is all that is the same in each run.
+        let places =
+            || match self.reading.as_ref().and_then(|it| it.rip).filter(|_| frames.is_empty()) {
+                Some(rip) => format!("{:03x}", rip % 4096),
+                None => frames.iter().take(TELLING).map(place).collect::<Vec<_>>().join(" "),
+            };
         let detail = match (self.incident.reason, self.cause) {
             (Reason::Crash, Some(Cause::Fault(signal))) => {
                 format!("signal {} {}", signal.number, places())

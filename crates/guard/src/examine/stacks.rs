@@ -6,11 +6,15 @@ use recording::moment::Moment;
 use recording::process::ContentId;
 use std::num::NonZero;
 use std::time::{Duration, Instant};
+use supervisor::memory;
 use symbols::Module;
 use timeline::{History, Launcher, Means, Observer, Outcome, Replayer};
 
 /// A replay that takes longer is given up.
 const PATIENCE: Duration = Duration::from_secs(300);
+/// The replay is as large as the program, which may be running beside it. It is given up, or not begun,
+/// if it would leave less memory than this.
+const LEAST_HEADROOM: u64 = 64 << 20;
 const MAX_THREADS: usize = 32;
 
 struct Deadline(Instant);
@@ -19,7 +23,7 @@ impl Observer for Deadline {
     fn output(&mut self, _: &[u8]) {}
 
     fn goes_on(&mut self, _: u64) -> bool {
-        Instant::now() < self.0
+        Instant::now() < self.0 && memory::headroom() >= LEAST_HEADROOM
     }
 }
 
@@ -35,6 +39,10 @@ pub fn at(
     let goal =
         if is_fault { Position::before(moment.event) } else { Position::after(moment.event) };
     let place = (recording.stretch_with(moment.log, goal.event)?, goal.event);
+    let checkpoint = recording.checkpoint(&recording.from_event(&place.0, place.1));
+    let size = checkpoint.map_or(Some(0), |it| Some(recording.image(it).ok()?.bytes()))?;
+    memory::headroom().checked_sub(size + LEAST_HEADROOM)?;
+    let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
     let means = Means { memory: 0, slots: NonZero::<usize>::MIN };
     let mut history = History::open(recording.clone(), place, None, launcher, means).ok()?;
     let outcome = history.pass_to(goal, &mut Deadline(Instant::now() + PATIENCE)).ok()?;

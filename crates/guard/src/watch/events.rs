@@ -39,9 +39,10 @@ impl Guard<'_> {
             {
                 let verdict = check.ended(exit);
                 self.judge(verdict);
-            } else if self.office.ended(pid, exit, self.options.say) {
+            } else if self.office.ended(pid, exit, self.folder, self.options.say) {
                 self.measure();
             }
+            self.strangers.retain(|&stranger| stranger != pid);
         }
     }
 
@@ -83,10 +84,13 @@ impl Guard<'_> {
         self.watchdog.iter_mut().for_each(|watchdog| watchdog.reset());
         if self.options.restart && stop.is_none() && exit != Exit::Status(0) {
             self.restart_at = Some(self.backoff.next(watched.began.elapsed()));
-            self.kill_family();
         }
         self.pauses = sum(self.pauses, watched.health.pauses);
         self.ending.push(watched);
+        if self.restart_at.is_some() {
+            self.kill_family();
+        }
+        self.measure();
     }
 
     /// Kills what is left of a run, and says whether there was anything.
@@ -100,7 +104,10 @@ impl Guard<'_> {
         let runs = self.current.iter().chain(&self.ending).filter(|it| it.is_recorded);
         let check = self.check.as_ref().and_then(|check| check.pid());
         let others = self.parent.witness().into_iter().chain(check).chain(self.office.helpers());
-        runs.map(|it| it.run.supervisor()).chain(others).collect()
+        runs.map(|it| it.run.supervisor())
+            .chain(others)
+            .chain(self.strangers.iter().copied())
+            .collect()
     }
 
     pub(super) fn judge(&mut self, verdict: Option<Verdict>) {
@@ -144,6 +151,7 @@ impl Guard<'_> {
         match watched.run.listen() {
             Notice::Note(note) => self.say_once(note),
             Notice::Health(health) => watched.health = health,
+            Notice::Unstuck => watched.is_hanging &= self.check.is_some(),
             Notice::Alarm(alarm) if index.is_none() => self.alarm(&alarm),
             // The program's own end is known, and the guard may have killed the others.
             Notice::Alarm(Alarm { sign: Sign::Died(SIGKILL), .. }) => {}
@@ -259,8 +267,8 @@ impl Guard<'_> {
                 .and_then(|it| it.root)
                 .map(|pid| pid.as_raw_pid().cast_unsigned()),
             started: self.started,
-            window: self.options.rolling.window.as_nanos().try_into().unwrap_or(u64::MAX),
-            budget: self.options.rolling.room,
+            window: self.options.window.as_nanos().try_into().unwrap_or(u64::MAX),
+            budget: self.options.budget,
             restarts: self.restarts,
             quarantined: self.quarantined.len() as u64,
             health,

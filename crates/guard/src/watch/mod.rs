@@ -22,6 +22,7 @@ use restart::Backoff;
 use run::{Purpose, Watched};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::{SocketFlags, accept_with};
+use rustix::process::Pid;
 use std::collections::HashSet;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
@@ -44,7 +45,7 @@ pub fn guard(options: &Options, engine: OwnedFd, launcher: &Launcher) -> Result<
     let program = supervisor::find_program(options.command.first().map_or("".as_ref(), |it| it))
         .map_err(Error::Start)?;
     let needed = budget::least(&program);
-    if options.rolling.room < needed {
+    if options.budget < needed {
         return Err(Error::TooSmall(needed));
     }
     let folder = &Folder::take(&options.dir)?;
@@ -67,13 +68,14 @@ pub fn guard(options: &Options, engine: OwnedFd, launcher: &Launcher) -> Result<
         restart_at: None,
         may_restart: true,
         has_run: false,
+        strangers: family::members(&[]).iter().filter(|it| it.is_child).map(|it| it.pid).collect(),
         stop: None,
         was_hung_up: false,
         is_impatient: false,
         exit: Exit::Status(0),
         quarantined: Vec::new(),
         said: HashSet::new(),
-        incident_bytes: 0,
+        other_bytes: 0,
         oom_kills: 0,
         next_round: Instant::now(),
         started: supervisor::host::now(),
@@ -109,6 +111,8 @@ struct Guard<'a> {
     /// A command that has never run is not tried again.
     may_restart: bool,
     has_run: bool,
+    /// The children that the process had before it became a guard.
+    strangers: Vec<Pid>,
     /// The last signal that may have asked the program to stop, and when it came.
     stop: Option<(i32, Instant)>,
     was_hung_up: bool,
@@ -117,7 +121,8 @@ struct Guard<'a> {
     exit: Exit,
     quarantined: Vec<Vec<u8>>,
     said: HashSet<String>,
-    incident_bytes: u64,
+    /// The bytes that the folder takes beside the current window.
+    other_bytes: u64,
     /// How many processes the OOM killer had killed when that was last looked at.
     oom_kills: u64,
     next_round: Instant,
@@ -140,9 +145,10 @@ enum Source {
 
 impl Guard<'_> {
     fn start(&mut self) -> Result<(), Error> {
-        let Options { command, rolling, checkpoint_every, .. } = self.options;
+        let Options { command, budget, on_output, checkpoint_every, .. } = self.options;
         let (room, window) = (self.window_room(), self.folder.new_recording(Use::Run));
-        let rolling = Some(Rolling { room, ..rolling.clone() });
+        let (incident_room, pattern) = (budget::for_incidents(*budget), on_output.clone());
+        let rolling = Some(Rolling { window: self.options.window, room, incident_room, pattern });
         let policy = Policy {
             rolling,
             checkpoint_every: *checkpoint_every,
@@ -162,14 +168,14 @@ impl Guard<'_> {
 
     /// A window that waits to be filed may come to take all that incidents may.
     fn window_room(&self) -> u64 {
-        let budget = self.options.rolling.room;
+        let budget = self.options.budget;
         let is_filing = self.office.windows() > 0 || !self.ending.is_empty();
         let promised = if is_filing { budget::for_incidents(budget) } else { 0 };
-        budget::for_window(budget, self.incident_bytes.max(promised))
+        budget::for_window(budget, self.other_bytes.max(promised))
     }
 
     fn measure(&mut self) {
-        self.incident_bytes = self.folder.incident_usage();
+        self.other_bytes = self.folder.usage_beside(self.current.as_ref().map(|it| &*it.window));
     }
 
     fn watch(&mut self) -> Exit {
@@ -244,10 +250,10 @@ impl Guard<'_> {
                     self.folder.prepare().and_then(|()| control::serve(self.folder)).ok();
             }
         }
-        if let Some(why) = self.watchdog.as_mut().and_then(Watchdog::step) {
+        let is_checked = self.current.is_some() && self.stop_signal().is_none();
+        if let Some(why) = self.watchdog.as_mut().and_then(|it| it.step(is_checked)) {
             self.hang(Trigger::new(Reason::Watchdog, why, Place::Busiest), true);
         }
-        let is_checked = self.current.is_some() && self.stop_signal().is_none();
         let verdict =
             self.check.as_mut().filter(|_| is_checked).and_then(|check| check.step(&self.parent));
         self.judge(verdict);
@@ -260,7 +266,8 @@ impl Guard<'_> {
         let alarm = self.attend_current();
         self.office.step(&self.parent, self.folder, self.options, self.launcher);
         let check = self.check.as_ref().filter(|_| is_checked).map(|check| check.due);
-        let times = [restart, check, alarm, self.watchdog.as_ref().and_then(Watchdog::due)];
+        let times =
+            [restart, check, alarm, self.watchdog.as_ref().and_then(|it| it.due(is_checked))];
         times.into_iter().flatten().fold(self.next_round, Instant::min)
     }
 

@@ -29,8 +29,8 @@ const REMEMBERED: usize = 16;
 #[derive(Default)]
 pub struct Office {
     cases: VecDeque<Case>,
-    /// The clerk that is at work, and whether it has a window.
-    clerk: Option<(Pid, bool)>,
+    /// The clerk that is at work, and on what.
+    clerk: Option<(Pid, Case)>,
     channel: Option<OwnedFd>,
     filed: VecDeque<PathBuf>,
     hook: Option<(Pid, Instant)>,
@@ -55,7 +55,7 @@ impl Office {
 
     /// How many windows are waiting, or being filed.
     pub fn windows(&self) -> usize {
-        let filing = self.clerk.is_some_and(|(_, has_window)| has_window);
+        let filing = self.clerk.as_ref().is_some_and(|(_, case)| case.window.is_some());
         self.cases.iter().filter(|case| case.window.is_some()).count() + usize::from(filing)
     }
 
@@ -67,7 +67,7 @@ impl Office {
     }
 
     fn helpers_now(&self) -> impl Iterator<Item = Pid> {
-        self.clerk.map(|clerk| clerk.0).into_iter().chain(self.hook.map(|hook| hook.0))
+        self.clerk.iter().map(|clerk| clerk.0).chain(self.hook.map(|hook| hook.0))
     }
 
     pub fn helpers(&self) -> impl Iterator<Item = Pid> {
@@ -99,8 +99,8 @@ impl Office {
                     Clerk { folder, options, launcher, tell }.file(case.clone());
                 })
         {
-            (self.clerk, self.channel) = (Some((pid, case.window.is_some())), Some(ours));
-            self.cases.pop_front();
+            (self.clerk, self.channel) =
+                (self.cases.pop_front().map(|case| (pid, case)), Some(ours));
         }
         match (self.hook, &options.on_incident, self.filed.front()) {
             (Some((pid, began)), ..) if began.elapsed() > HOOK_PATIENCE => {
@@ -130,7 +130,7 @@ impl Office {
     }
 
     /// A child has ended. Says whether it was the clerk.
-    pub fn ended(&mut self, pid: Pid, exit: Exit, say: fn(&str)) -> bool {
+    pub fn ended(&mut self, pid: Pid, exit: Exit, folder: &Folder, say: fn(&str)) -> bool {
         let complain = |who: &str| {
             if exit != Exit::Status(0) {
                 say(&format!("{who} exited with {}", exit.shell_status()));
@@ -141,10 +141,13 @@ impl Office {
             self.past_hooks.truncate(REMEMBERED - 1);
             self.past_hooks.push_front(pid);
         }
-        self.clerk
-            .take_if(|clerk| clerk.0 == pid)
-            .inspect(|_| complain("the process that stores incidents"))
-            .is_some()
+        let Some((_, case)) = self.clerk.take_if(|clerk| clerk.0 == pid) else { return false };
+        complain("the process that stores incidents");
+        if let Some(window) = case.window.filter(|window| window.exists()) {
+            folder.delete(&window);
+            self.cases.extend(case.trigger.map(|it| Case { trigger: Some(it), window: None }));
+        }
+        true
     }
 }
 

@@ -102,14 +102,13 @@ impl Watched {
             .zip(time)
             .map_or(self.held != time, |(old, new)| new < old || new - old > HOLD_STEP)
         {
-            self.held = time;
-            self.run.hold(time);
+            self.held = if self.run.hold(time) { time } else { self.held };
         }
     }
 
     pub fn allow(&mut self, room: u64) {
-        if std::mem::replace(&mut self.allowed, room) != room {
-            self.run.allow(room);
+        if self.allowed != room && self.run.allow(room) {
+            self.allowed = room;
         }
     }
 

@@ -94,12 +94,12 @@ impl Watchdog {
         self.deadline.is_some()
     }
 
-    pub fn due(&self) -> Option<Instant> {
-        self.deadline.into_iter().chain(self.next_ping).min()
+    pub fn due(&self, is_checked: bool) -> Option<Instant> {
+        self.deadline.filter(|_| is_checked).into_iter().chain(self.next_ping).min()
     }
 
-    /// Says why, if the program has missed its deadline.
-    pub fn step(&mut self) -> Option<String> {
+    /// Says why, if the program has missed its deadline. That waits while it is not `is_checked`.
+    pub fn step(&mut self, is_checked: bool) -> Option<String> {
         let now = Instant::now();
         if let (Some(next), Some((_, Some(period)))) = (&mut self.next_ping, &self.outer)
             && now >= *next
@@ -107,7 +107,7 @@ impl Watchdog {
             *next = now + *period / 3;
             self.pass_on(b"WATCHDOG=1", &[]);
         }
-        self.deadline.take_if(|deadline| now >= *deadline)?;
+        self.deadline.take_if(|deadline| is_checked && now >= *deadline)?;
         Some(match self.period {
             Some(period) => format!(
                 "the program did not ping its watchdog for {}",

@@ -92,6 +92,8 @@ pub struct Cache {
     pub arena: Arena,
     /// Whether any AVX-512 instruction was ever translated.
     pub wide_vectors: bool,
+    /// How much of the slots, the code and the literals has been moved to huge pages.
+    pub collapsed: [u64; 3],
     limits: Limits,
     probes: Probes,
     returns: returns::Returns,
@@ -123,6 +125,7 @@ impl Cache {
         let mut cache = Self {
             arena,
             wide_vectors: false,
+            collapsed: [0; 3],
             limits,
             probes: Probes::default(),
             returns: returns::Returns::new(limits.paired),
@@ -167,8 +170,9 @@ impl Cache {
         if self.limits.debugged {
             return;
         }
-        for range in [LOW, CODE.start..self.code, LITERALS.start..self.literals] {
-            self.arena.collapse(range);
+        let ranges = [LOW, CODE.start..self.code, LITERALS.start..self.literals];
+        for (range, done) in ranges.into_iter().zip(&mut self.collapsed) {
+            self.arena.collapse(range, done);
         }
     }
 

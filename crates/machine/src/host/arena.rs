@@ -5,7 +5,7 @@ use crate::layout::{CACHE, LOW, index};
 use core::ops::Range;
 use core::ptr::{self, with_exposed_provenance_mut as at};
 use linux_raw_sys::general::{__NR_madvise, MADV_COLLAPSE};
-use rustix::io::Result;
+use rustix::io::{Errno, Result};
 use rustix::mm::{self, ProtFlags};
 use translate::slots;
 
@@ -35,14 +35,17 @@ impl Arena {
         self.write(address, &target.wrapping_sub(address + 4).to_le_bytes()[..4]);
     }
 
-    /// Asks for huge pages behind `range`, which Linux 6.1 and later may give.
-    pub fn collapse(&mut self, range: Range<u64>) {
+    /// Asks for huge pages behind `range`, which Linux 6.1 and later may give, unless that has been
+    /// `done` for its length. Even with nothing to do, the call waits for every other CPU.
+    pub fn collapse(&mut self, range: Range<u64>, done: &mut u64) {
         const HUGE_PAGE: u64 = 2 << 20;
         let length = (range.end - range.start).next_multiple_of(HUGE_PAGE);
+        let args = [range.start, length, MADV_COLLAPSE.into(), 0, 0, 0];
+        let busy = -i64::from(Errno::AGAIN.raw_os_error());
         // SAFETY: this changes no contents.
-        unsafe {
-            super::syscall(__NR_madvise, [range.start, length, MADV_COLLAPSE.into(), 0, 0, 0])
-        };
+        if length > *done && unsafe { super::syscall(__NR_madvise, args) } != busy {
+            *done = length;
+        }
     }
 
     /// The counters of ticks.

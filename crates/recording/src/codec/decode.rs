@@ -120,7 +120,7 @@ impl<'a> Fields<'a> {
             tag::RELAYED => Effect::Relayed(self.payload()?),
             tag::NAME => Effect::Name(self.payload()?),
             tag::CHECKPOINT => Effect::Checkpoint { event: self.number()?, ticks: self.number()? },
-            tag::PEER => Effect::Peer(self.payload()?),
+            tag::PEER => Effect::Peer { is_client: self.below(2)? == 1, name: self.payload()? },
             tag::TEXT => Effect::Text { argument: self.below(6)?, bytes: self.payload()? },
             _ => return Err(Problem::Malformed),
         })

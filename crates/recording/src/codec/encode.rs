@@ -144,8 +144,9 @@ impl Encoder {
                 self.previous = Previous::default();
                 tag::CHECKPOINT
             }
-            Effect::Peer(bytes) => {
-                payload = Some(bytes);
+            Effect::Peer { name, is_client } => {
+                fields.byte(is_client.into());
+                payload = Some(name);
                 tag::PEER
             }
         };

@@ -134,14 +134,14 @@ impl Run {
         self.request(&Request::RootEnded { exit, ends_all: true });
     }
 
-    /// Changes the bytes that the window may take.
-    pub fn allow(&self, room: u64) {
-        self.request(&Request::Allow(room));
+    /// Changes the bytes that the window may take. Returns false if that has to be tried again.
+    pub fn allow(&self, room: u64) -> bool {
+        self.advise(&Request::Allow(room))
     }
 
-    /// Counts the window back from `time`, or again from now.
-    pub fn hold(&self, time: Option<u64>) {
-        self.request(&Request::Hold(time));
+    /// Counts the window back from `time`, or again from now. The same holds of the result.
+    pub fn hold(&self, time: Option<u64>) -> bool {
+        self.advise(&Request::Hold(time))
     }
 
     /// Has the window copied to the new `folder`. Answered with a [`Notice::Snapshot`].
@@ -165,10 +165,13 @@ impl Run {
         self.quarantined += u32::from(is_added);
     }
 
-    /// A supervisor that is stuck must not keep the guard from its work.
+    /// These may pile up behind a supervisor that is stuck. They leave room for the few that must arrive.
+    fn advise(&self, request: &Request) -> bool {
+        channel::has_room(self.descriptor()).then(|| self.request(request)).is_some()
+    }
+
     fn request(&self, request: &Request) {
-        if channel::has_room(self.descriptor()) {
-            let _ = channel::send(self.descriptor(), request, &[]);
-        }
+        // If this fails, listening finds out why.
+        let _ = channel::send(self.descriptor(), request, &[]);
     }
 }

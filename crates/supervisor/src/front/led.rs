@@ -5,10 +5,11 @@ use crate::caller::Caller;
 use crate::link::{Notice, Request};
 use crate::{Error, sys};
 use protocol::channel;
+use protocol::live::DEBUGGED_UNTIL;
 use recording::process::{Exit, LogId};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, WaitOptions, waitpid};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -17,6 +18,8 @@ pub struct Led {
     root: Pid,
     supervisor: Supervisor,
     folder: PathBuf,
+    /// The memory that its engines share.
+    tree: OwnedFd,
     exit: Option<Exit>,
     is_frozen: bool,
 }
@@ -48,9 +51,9 @@ pub enum News {
 /// have one thread.
 pub fn lead(job: Job) -> Result<Led, Error> {
     let caller = Caller::take_over();
-    let Started { root, supervisor, folder, .. } = start(job, &caller, &[], true)?;
+    let Started { root, supervisor, folder, tree } = start(job, &caller, &[], true)?;
     caller.unblock();
-    Ok(Led { root, supervisor, folder, exit: None, is_frozen: false })
+    Ok(Led { root, supervisor, folder, tree, exit: None, is_frozen: false })
 }
 
 impl Led {
@@ -110,6 +113,8 @@ impl Led {
             self.reap(WaitOptions::empty());
         }
         let exit = self.exit.expect("it has been reaped");
+        // What it has started may live on, and Ctrl-C is then its own again.
+        let _ = rustix::io::pwrite(&self.tree, &[0; 8], DEBUGGED_UNTIL);
         self.supervisor.conclude(exit, !is_wanted, tell);
         self.supervisor.outcome(exit, self.folder)
     }

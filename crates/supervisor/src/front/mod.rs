@@ -162,7 +162,9 @@ impl Supervisor {
     fn listen(&mut self, tell: &mut dyn FnMut(&str)) -> Option<Notice> {
         let notice = self.receive();
         match &notice {
-            Notice::Alarm(_) | Notice::Health(_) | Notice::Snapshot(_) => return None,
+            Notice::Alarm(_) | Notice::Unstuck | Notice::Health(_) | Notice::Snapshot(_) => {
+                return None;
+            }
             Notice::Paused { .. } | Notice::Closed { .. } => return Some(notice),
             Notice::Note(note) => {
                 tell(note);

@@ -1,6 +1,6 @@
 //! Notices what a guard must hear of: crashes, deadlocks and lines of output.
 
-use crate::link::{Alarm, Sign};
+use crate::link::{Alarm, Notice, Sign};
 use protocol::ring;
 use recording::event::Stream;
 use recording::folder::Outcome;
@@ -46,13 +46,16 @@ impl Sentry {
         found
     }
 
-    /// Says so once for each deadlock.
-    pub fn deadlock(&mut self, ring: &ring::Reader) -> Option<Sign> {
-        self.stuck.take_if(|stuck| stuck.0 != ring.consumed());
+    /// Says so once when a deadlock has begun, and once if it ends.
+    pub fn deadlock(&mut self, ring: &ring::Reader, log: LogId, pid: u32) -> Option<Notice> {
+        if let Some((.., true)) = self.stuck.take_if(|stuck| stuck.0 != ring.consumed()) {
+            return Some(Notice::Unstuck);
+        }
         let (_, since, is_said) = ring
             .is_stuck()
             .then(|| self.stuck.get_or_insert((ring.consumed(), Instant::now(), false)))?;
-        (since.elapsed() >= STUCK && !std::mem::replace(is_said, true)).then_some(Sign::Deadlock)
+        let is_new = since.elapsed() >= STUCK && !std::mem::replace(is_said, true);
+        is_new.then(|| Sign::Deadlock.of(log, pid))
     }
 
     /// Its log has ended.
@@ -77,7 +80,7 @@ fn matched(pattern: &Regex, (line, event): &(Vec<u8>, u64)) -> Option<Sign> {
 }
 
 impl Sign {
-    pub(super) fn of(self, log: LogId, pid: u32) -> Alarm {
-        Alarm { log, pid, sign: self }
+    pub(super) fn of(self, log: LogId, pid: u32) -> Notice {
+        Notice::Alarm(Alarm { log, pid, sign: self })
     }
 }

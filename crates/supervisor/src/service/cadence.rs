@@ -1,7 +1,7 @@
 //! When a process is due for a checkpoint.
 //!
 //! One is due when replaying from the last would take too long. Under a guard it is also due when the
-//! log since the last has outgrown that, since it lets as much log go. Either way checkpoints are so far
+//! log since the last has outgrown that, since it lets as much log go, or is as long as the window. Either way checkpoints are so far
 //! apart that they take only a small share of the time.
 
 use crate::Policy;
@@ -17,8 +17,9 @@ const THRIFT: u32 = 25;
 const GUARDED_THRIFT: u32 = 50;
 /// What a first checkpoint is taken to cost for each page.
 const PAGE_COST: Duration = Duration::from_micros(6);
-/// Less log than this, or in less time, is not worth a checkpoint.
+/// Less log than this, or than this if it is older than the window, or in less time, is not worth one.
 const LEAST_LOG: u64 = 256 << 10;
+const LEAST_OLD_LOG: u64 = 16 << 10;
 const LEAST_TIME: Duration = Duration::from_secs(1);
 /// A process that has run for this long gets a checkpoint at its end too, if its last is far behind.
 const LONG_RUN: Duration = Duration::from_secs(60);
@@ -67,8 +68,10 @@ impl Cadence {
         };
         let cost = self.cost.unwrap_or_default();
         let outgrown = self.added.unwrap_or(usage.pages * PAGE as u64 / 4).max(LEAST_LOG);
+        let has_expired = self.logged >= LEAST_OLD_LOG && elapsed >= rolling.window;
         let is_worth_it = self.run_since(usage) >= REPLAY.max(cost * GUARDED_THRIFT)
-            || self.logged >= outgrown && elapsed >= LEAST_TIME.max(cost * GUARDED_THRIFT);
+            || (self.logged >= outgrown || has_expired)
+                && elapsed >= LEAST_TIME.max(cost * GUARDED_THRIFT);
         // These are needed to keep within the budget, or to keep anything, so they may cost more.
         let is_pressing =
             is_dark || self.logged >= room / 8 || self.is_dependent && elapsed >= rolling.window;

@@ -220,7 +220,7 @@ impl<'w> Logs<'w> {
         self.write(log)?;
         let pattern = self.policy.rolling.as_ref().map(|rolling| rolling.pattern.as_ref());
         let sign = pattern.and_then(|pattern| log.sentry.end(&peer.outcome, pattern));
-        self.notices.extend(sign.map(|sign| Notice::Alarm(sign.of(log.id, log.pid))));
+        self.notices.extend(sign.map(|sign| sign.of(log.id, log.pid)));
         let (progress, segment) =
             (log.file.as_ref().map(|file| (log.id, file.length())), log.segment);
         self.close_segment(log)?;

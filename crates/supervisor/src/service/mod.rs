@@ -15,7 +15,7 @@ mod saver;
 mod upkeep;
 mod window;
 
-use crate::link::{Health, Notice, Request};
+use crate::link::{Alarm, Health, Notice, Request, Sign};
 use crate::{Policy, host, sys};
 use background::Background;
 use logs::Logs;
@@ -41,6 +41,8 @@ const FLUSH: Duration = Duration::from_millis(500);
 const GRACE: Duration = Duration::from_millis(200);
 /// The same for processes that have said that they are ending, and may be dumping core.
 const LONG_GRACE: Duration = Duration::from_secs(5);
+/// How many notices may wait for a guard.
+const MAX_WAITING: usize = 256;
 
 /// Why recording can't go on.
 type Stop = Box<dyn std::error::Error>;
@@ -226,18 +228,28 @@ impl Service<'_, '_> {
         open.try_for_each(|log| self.logs.drain(log))
     }
 
-    /// Sends the notices. A guard gets any number, and misses some if it is stopped: waiting for it
-    /// would hold the program up.
+    /// Sends the notices. Waiting for a guard that is behind would hold the program up. So they wait
+    /// instead, but for those that come again.
     fn tell(&mut self) {
         let Logs { window, notices, .. } = &mut *self.logs;
         notices.extend(window.iter_mut().flat_map(|it| it.news.drain(..)).map(Notice::Note));
-        for notice in notices.drain(..).filter(|_| !matches!(self.front, Front::Gone)) {
+        let mut waiting = 0;
+        notices.retain(|notice| {
             let is_awaited =
                 window.is_none() || matches!(notice, Notice::Snapshot(_) | Notice::Ongoing);
-            if is_awaited || channel::has_room(self.link) {
-                let _ = channel::send(self.link, &notice, &[]);
+            if matches!(self.front, Front::Gone) {
+                return false;
+            } else if is_awaited || channel::has_room(self.link) {
+                let _ = channel::send(self.link, notice, &[]);
+                return false;
             }
-        }
+            waiting += 1;
+            let recurs = matches!(
+                notice,
+                Notice::Health(_) | Notice::Alarm(Alarm { sign: Sign::Output { .. }, .. })
+            );
+            waiting <= MAX_WAITING && !recurs
+        });
     }
 
     fn forget_front(&mut self) -> Result<(), Stop> {

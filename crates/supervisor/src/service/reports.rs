@@ -3,7 +3,6 @@
 use super::peer::Peer;
 use super::range::Phase;
 use super::{Service, Stop};
-use crate::link::Notice;
 use protocol::live::{Beginning, Reply, Report};
 use protocol::ring::ask;
 use recording::folder::{Outcome, Record, Text, Unrecorded};
@@ -61,7 +60,7 @@ impl Service<'_, '_> {
                 let pattern =
                     logs.policy.rolling.as_ref().and_then(|rolling| rolling.pattern.as_ref());
                 let sign = pattern.and_then(|it| log.sentry.output(it, event, stream, &bytes));
-                logs.notices.extend(sign.map(|sign| Notice::Alarm(sign.of(log.id, log.pid))));
+                logs.notices.extend(sign.map(|sign| sign.of(log.id, log.pid)));
             }
             (Report::Crashed, Some(log)) => log.sentry.has_crashed = true,
             (Report::Pause, Some(log)) => {

@@ -3,7 +3,7 @@
 use super::background::Background;
 use crate::memory;
 use protocol::channel;
-use protocol::checkpoint::Part;
+use protocol::checkpoint::{NICENESS, Part};
 use recording::folder::{Checkpoint, CheckpointWriter, KnownPages, Recording, Stored};
 use recording::process::LogId;
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
@@ -97,6 +97,8 @@ impl Saver {
         let (log, channel) = (checkpoint.log, Arc::new(copy));
         let (copy, folder, seed) = (Arc::clone(&channel), recording.folder().to_owned(), self.seed);
         let work = Background::start(move || {
+            // On Linux this is the thread's alone.
+            let _ = rustix::process::nice(NICENESS);
             let (began, mut storing) = (Instant::now(), Duration::ZERO);
             let place = (folder.as_path(), &mut known, room);
             let outcome = receive(copy.as_fd(), seed, place, &mut checkpoint, &mut storing);

@@ -25,8 +25,7 @@ impl Service<'_, '_> {
         for log in self.peers.values_mut().filter_map(|peer| peer.log.as_mut()) {
             // A process that only computes would leave no trace of how far it came.
             log.ring.set_asked(ask::USAGE | if is_guarded { ask::PLACE } else { 0 }, true);
-            let sign = log.sentry.deadlock(&log.ring);
-            self.logs.notices.extend(sign.map(|sign| Notice::Alarm(sign.of(log.id, log.pid))));
+            self.logs.notices.extend(log.sentry.deadlock(&log.ring, log.id, log.pid));
         }
         if is_guarded && Instant::now() >= self.next_pruning {
             self.prune()?;

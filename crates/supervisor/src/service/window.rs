@@ -23,7 +23,9 @@ pub struct Window {
     length: u64,
     /// Its share of the budget.
     allowed: u64,
-    /// That, or what the disk has if that is less.
+    /// What an incident may take, and whether the user has been told that this is too little.
+    incident_room: (u64, bool),
+    /// Its share, or what the disk has if that is less.
     pub room: u64,
     /// The bytes that it took when it was last pruned, and has been given since.
     pub used: u64,
@@ -44,7 +46,18 @@ impl Window {
         let length = rolling.window.as_nanos().try_into().unwrap_or(u64::MAX);
         let (used, held, shortfall, suspension, is_cut, news) = Default::default();
         let room = rolling.room;
-        Self { length, allowed: room, room, used, held, shortfall, suspension, is_cut, news }
+        Self {
+            length,
+            allowed: room,
+            incident_room: (rolling.incident_room, false),
+            room,
+            used,
+            held,
+            shortfall,
+            suspension,
+            is_cut,
+            news,
+        }
     }
 
     pub fn allow(&mut self, room: u64) {
@@ -109,6 +122,12 @@ impl Window {
         let rooms = [target, target.min(self.room / 2)];
         let mut kept =
             recording.select(|log| end(log).saturating_sub(self.length), mapped.clone(), rooms);
+        if kept.bytes > self.incident_room.0 && !self.incident_room.1 {
+            let last = recording.select(|_| u64::MAX, mapped.clone(), [u64::MAX, 0]).bytes;
+            self.incident_room.1 = last > self.incident_room.0;
+            let words = || format!("the budget is too small to store an incident: {}", needs(last));
+            self.news.extend(self.incident_room.1.then(words));
+        }
         let nothing = recording.select_none(mapped);
         let least = nothing.bytes + self.shortfall.max(LEAST_ROOM);
         if kept.bytes + self.shortfall > self.room / 8 * 7 {
@@ -121,12 +140,10 @@ impl Window {
             self.shortfall = 0;
             if self.room < self.allowed {
                 self.suspend("the disk is full".into(), SOON);
+            } else if least <= self.incident_room.0 / 2 {
+                self.suspend("incidents have taken the budget".into(), SOON);
             } else {
-                let needed = (4 * least).div_ceil(1 << 20);
-                self.suspend(
-                    format!("the budget is too small: the program needs {needed}M"),
-                    LATER,
-                );
+                self.suspend(format!("the budget is too small: {}", needs(least)), LATER);
             }
         } else if self.suspension.as_ref().is_none_or(|(_, until)| Instant::now() >= *until) {
             writer.catch_up()?;
@@ -158,6 +175,11 @@ impl Window {
         health.is_cut = self.is_cut;
         health.suspended = self.suspension.as_ref().map(|it| it.0.clone());
     }
+}
+
+/// What a budget has to be, for a process that takes this many `bytes`.
+fn needs(bytes: u64) -> String {
+    format!("the program needs {}M", (4 * bytes).div_ceil(1 << 20))
 }
 
 /// The recording's own folder may not exist yet.

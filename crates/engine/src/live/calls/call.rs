@@ -144,7 +144,7 @@ impl<'a> Call<'a> {
         if blocking == Blocking::Never || self.turn.tasks == 1 {
             return work();
         }
-        self.turn.overtaken = Some((self.arrival, self.made));
+        self.turn.overtaken = (!self.entered).then_some((self.arrival, self.made));
         let (result, taken) = if blocking == Blocking::Likely && self.turn.is_wanted() {
             (self.turn.away(work), true)
         } else {

@@ -39,6 +39,10 @@ pub fn leave(task: &mut Task, turn: &mut Turn, exit: Exit, end: impl FnOnce()) -
         Tenure::Owner => {
             wait_for_vforks(task, turn);
             vigil::before_ending(turn, exit);
+            // An orphaned copy could come to a process of the program's. A plain recording may want it.
+            if turn.log.duties.is_guarded {
+                turn.checkpoints.end_copy();
+            }
             turn.checkpoints.reap();
             turn.log.report(&Report::End(exit));
             end();

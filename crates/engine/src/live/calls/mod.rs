@@ -116,6 +116,7 @@ pub fn make(task: &mut Task, turn: &mut Turn) {
         nr::__NR_time => time::read(call, [8, 0]),
         nr::__NR_getcpu => time::read(call, [4, 4]),
 
+        nr::__NR_connect if call.turn.log.duties.is_guarded => connections::connect(call),
         nr::__NR_close => descriptors::close(call),
         nr::__NR_close_range => descriptors::close_range(call),
         nr::__NR_dup | nr::__NR_dup2 | nr::__NR_dup3 | nr::__NR_fcntl => {

@@ -1,6 +1,6 @@
 //! Keeps from the program the requests that have killed it.
 //!
-//! While there are any, each read of a socket is preceded by a look at what waits there. A connection
+//! While there are any, each read from a client is preceded by a look at what waits there. A connection
 //! that has sent one, whole or in pieces, is reset, and the read fails as if its peer had done that.
 
 use super::Call;
@@ -20,6 +20,9 @@ use rustix::io::Errno;
 
 /// How far past the length of the longest request the look goes.
 const BEYOND: usize = 16 << 10;
+/// A shorter request could begin an innocent one, or lie inside it, by chance.
+const LEAST_PREFIX: usize = 8;
+const LEAST_INSIDE: usize = 16;
 
 /// The engine's copy of the requests.
 #[derive(Default)]
@@ -37,7 +40,9 @@ pub fn peek(call: &mut Call) -> ControlFlow<(), Option<Peeked>> {
         _ => 0,
     };
     let is_empty = matches!(call.number, __NR_read | __NR_recvfrom) && call.args[2] == 0;
-    if is_empty || flags & (MSG_OOB | MSG_ERRQUEUE) != 0 {
+    let is_client =
+        call.task.process.borrow_mut().connections.is_client(call.int(0).cast_unsigned());
+    if !is_client || is_empty || flags & (MSG_OOB | MSG_ERRQUEUE) != 0 {
         return ControlFlow::Continue(None);
     }
     let (tree, Quarantine(requests)) = (call.turn.log.tree, &mut call.turn.quarantine);
@@ -77,7 +82,11 @@ fn is_fatal(call: &Call, bytes: &[u8]) -> bool {
     let (process, Quarantine(requests)) = (call.task.process.borrow(), &call.turn.quarantine);
     let begun = process.connections.suspects.get(&call.int(0).cast_unsigned());
     begun.into_iter().flatten().any(|&(index, seen)| bytes.starts_with(&requests[index][seen..]))
-        || requests.iter().any(|request| memmem::find(bytes, request).is_some())
+        || requests.iter().any(|request| match request.len() {
+            ..LEAST_PREFIX => bytes == request,
+            LEAST_PREFIX..LEAST_INSIDE => bytes.starts_with(request),
+            _ => memmem::find(bytes, request).is_some(),
+        })
 }
 
 impl Peeked {

@@ -232,6 +232,7 @@ fn fork(call: &mut Call, request: &Request) -> Option<()> {
     let (parent, event) = log.position();
     let mut pidfd = 0;
     let result = call.turn.slots.fork(call.task.host, request.host_flags(), &mut pidfd);
+    call.turn.machine.forked();
     if result != 0 {
         return request.finish_in_parent(call, result, pidfd);
     }

@@ -16,7 +16,7 @@ use machine::host::{memory, veil};
 use machine::layout::{PAGE, index};
 use machine::{Backing, Registers};
 use protocol::channel;
-use protocol::checkpoint::{MAX_BYTES, MAX_HASHES, Part};
+use protocol::checkpoint::{MAX_BYTES, MAX_HASHES, NICENESS, Part};
 use recording::codec::Encoder;
 use recording::event::{Effect, Event, Kind};
 use recording::process::ContentId;
@@ -41,6 +41,7 @@ struct Mapping {
 pub fn serve(task: &Task, space: &Space, channel: BorrowedFd) -> ! {
     close_all_but(channel.as_raw_fd().cast_unsigned().into());
     let _ = channel::send(channel, &true, &[]);
+    let _ = rustix::process::nice(NICENESS);
     let _ = rustix::thread::set_name(c"backspin-copy");
     // If memory runs out, it is to be the first to go.
     let score = open(c"/proc/self/oom_score_adj", OFlags::WRONLY, Mode::empty());

@@ -170,6 +170,7 @@ fn fork(task: &Task, space: &mut Space) -> Result<OwnedFd> {
         copy::serve(task, space, theirs.as_fd());
     }
     set_mask(mask);
+    space.machine.forked();
     advise(space, [MADV_DONTFORK, MADV_WIPEONFORK]);
     space.checkpoints.copy = Some(forked?);
     // While the copy has the program's descriptors, closing one would not end its connection, nor

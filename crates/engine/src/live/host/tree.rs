@@ -6,7 +6,7 @@ use core::ptr::without_provenance_mut;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 use machine::layout::{SHARED, index};
-use protocol::live::{TREE_SIZE, quarantine};
+use protocol::live::{DEBUGGED_UNTIL, TREE_SIZE, quarantine};
 use recording::process::LogId;
 use rustix::fd::BorrowedFd;
 use rustix::io::{Errno, Result};
@@ -43,7 +43,8 @@ pub struct Tree {
 }
 
 const _: () = assert!(
-    offset_of!(Tree, quarantined) as u64 == quarantine::COUNT
+    offset_of!(Tree, debugged_until) as u64 == DEBUGGED_UNTIL
+        && offset_of!(Tree, quarantined) as u64 == quarantine::COUNT
         && offset_of!(Tree, requests) as u64 == quarantine::place(0)
         && size_of::<Tree>() as u64 == TREE_SIZE
 );

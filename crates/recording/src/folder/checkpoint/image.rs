@@ -76,6 +76,11 @@ fn malformed(folder: &std::path::Path, checkpoint: &Checkpoint) -> Error {
 }
 
 impl Image {
+    /// The size of its pages.
+    pub fn bytes(&self) -> u64 {
+        self.runs.iter().map(|run| u64::from(run.count) * PAGE as u64).sum()
+    }
+
     /// In how many parts its entries are read: its own, those that write its pages, and the last.
     pub(in crate::folder) fn parts(&self) -> usize {
         self.checkpoint.chunks.len() + 1

@@ -1,0 +1,1 @@
+"""Measures what checkpoints and `backspin guard` cost. Each part is a module."""

@@ -1,0 +1,86 @@
+"""Measure what checkpoints and `backspin guard` cost.
+
+  bench/guard                      every part, in about 45 minutes
+  bench/guard throughput heap      these parts
+
+  throughput   redis and nginx natively, under `record` and under `guard`
+  heap         the pauses and checkpoints of a program with a 1 GiB heap
+  soak         disk, memory and descriptors beside thousands of short children
+  long         `debug` and `verify` on a long recording
+
+A figure in bold is over its ceiling. The benchmark exits with 1 if a part gives no figures.
+
+Debian packages: gcc gdb redis-server nginx-light apache2-utils.
+"""
+
+import argparse
+import subprocess
+import sys
+from collections.abc import Callable
+
+from ..cli import positive, program
+from ..report import machine
+from ..runner import Failed, Runner, scratch_folder
+from ..tools import build_backspin
+from . import heap, long, soak, throughput
+from .backspin import Backspin
+
+PARTS: dict[str, Callable[[Backspin, argparse.Namespace], str]] = {
+    "throughput": lambda backspin, args: throughput.measure(backspin, args.runs, args.load_seconds),
+    "heap": lambda backspin, args: heap.measure(backspin, args.heap_mib, args.changes),
+    "soak": lambda backspin, args: soak.measure(backspin, args.soak_seconds),
+    "long": lambda backspin, args: long.measure(backspin, args.long_seconds),
+}
+# Each one's flag, default and help.
+NUMBERS = [
+    ("--runs", 3, "throughput: rounds"),
+    ("--load-seconds", 10, "throughput: the least length of a run"),
+    ("--heap-mib", 1024, "heap: its size"),
+    ("--changes", 5, "heap: how many times a hundredth of it changes"),
+    ("--soak-seconds", 1200, "soak: its length"),
+    ("--long-seconds", 600, "long: the recording's length"),
+    ("--timeout", 300, "seconds for one step, beyond what its length calls for"),
+]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("names", nargs="*", metavar="NAME", help=f"of {', '.join(PARTS)}")
+    add("--backspin", type=program, metavar="PATH", help="measure this one, and build nothing")
+    for flag, default, words in NUMBERS:
+        add(flag, type=positive, default=default, metavar="N", help=f"{words} (default: {default})")
+    args = parser.parse_args()
+    if unknown := set(args.names) - set(PARTS):
+        parser.error(f"no such part: {', '.join(sorted(unknown))}")
+    if args.soak_seconds < soak.LEAST_SECONDS:
+        parser.error(f"--soak-seconds must be at least {soak.LEAST_SECONDS}")
+    return args
+
+
+def benchmark(backspin: Backspin, args: argparse.Namespace) -> int:
+    status = 0
+    print(f"{machine()}.", flush=True)
+    for name in args.names or PARTS:
+        print(f"measuring {name}", file=sys.stderr)
+        try:
+            report = PARTS[name](backspin, args)
+        except (Failed, OSError) as failure:
+            report, status = f"No figures: {failure}", 1
+        print(f"\n## {name}\n\n{report}", flush=True)
+    return status
+
+
+def main() -> int:
+    args = parse_arguments()
+    try:
+        path = args.backspin or build_backspin()
+        with scratch_folder() as scratch:
+            return benchmark(Backspin(path, Runner(scratch, args.timeout)), args)
+    except (OSError, subprocess.CalledProcessError) as error:
+        print(f"bench: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
