@@ -43,8 +43,8 @@ impl Pages {
         Self { map, answers: vec![0; index(8 * BATCH)], page: vec![0; index(PAGE)] }
     }
 
-    /// Shows `visit` the `wanted` pages of `range`, and perhaps others. If its `protection` allows no
-    /// access, it may be left readable.
+    /// Shows `visit` the `wanted` pages of `range`, and perhaps others. If its `protection` allows
+    /// no access, it may be left readable.
     pub fn visit(
         &mut self,
         range: &Range<u64>,

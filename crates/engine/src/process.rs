@@ -52,7 +52,8 @@ pub fn fork() -> Result<bool, Errno> {
     clone(0)
 }
 
-/// The same, but the copy has our parent, who reaps it even if we go first. An emulator can't do that.
+/// The same, but the copy has our parent, who reaps it even if we go first. An emulator can't do
+/// that.
 pub fn fork_beside() -> Result<bool, Errno> {
     clone(CLONE_PARENT).or_else(|_| fork())
 }
@@ -82,8 +83,8 @@ pub struct Usage {
     pub cpu: u64,
 }
 
-/// The peak of the program that this process ran before, which the kernel goes on reporting, with the
-/// process's id. A fork begins with a peak of its own.
+/// The peak of the program that this process ran before, which the kernel goes on reporting, with
+/// the process's id. A fork begins with a peak of its own.
 static INHERITED: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
 
 fn pid() -> u64 {

@@ -25,8 +25,8 @@ pub fn for_window(budget: u64, others: u64) -> u64 {
     budget.saturating_sub(others + OVERHEAD)
 }
 
-/// The least budget for `program`, as far as can be told before it runs. The window may have only half
-/// of it, and must hold its files with room to spare.
+/// The least budget for `program`, as far as can be told before it runs. The window may have only
+/// half of it, and must hold its files with room to spare.
 pub fn least(program: &Path) -> u64 {
     let mut program = program.to_owned();
     for _ in 0..MAX_SCRIPTS {

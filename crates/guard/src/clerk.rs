@@ -50,7 +50,8 @@ impl Clerk<'_> {
 
     fn try_to_file(&self, trigger: Option<Trigger>, window: Option<&Path>) -> Result<(), Error> {
         let share = budget::for_incidents(self.options.budget);
-        // A window that was never written, or can't be read, leaves a failure that can still be counted.
+        // A window that was never written, or can't be read, leaves a failure that can still be
+        // counted.
         let mut writer = window.and_then(|window| Writer::reopen(window).ok());
         let Some(trigger) = trigger.or_else(|| examine::leftover(writer.as_ref()?.recording()))
         else {

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::{fmt, io};
 
-/// Why a guard could not start, or be asked. Once the program runs, nothing that goes wrong stops it.
+/// Why a guard could not start, or be asked. Once the program runs, nothing that goes wrong stops
+/// it.
 #[derive(Debug)]
 pub enum Error {
     /// Another guard has this folder, or its program is still being recorded there.

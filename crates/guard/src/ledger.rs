@@ -101,8 +101,8 @@ impl Ledger {
         fs::rename(draft, path)
     }
 
-    /// Counts a failure that has happened `times` more. Returns how many there have been, and the rank
-    /// with which it should be stored, if it should.
+    /// Counts a failure that has happened `times` more. Returns how many there have been, and the
+    /// rank with which it should be stored, if it should.
     pub fn count(
         &mut self,
         signature: &str,
@@ -148,8 +148,8 @@ impl Ledger {
             .map(|stored| &stored.name[..])
     }
 
-    /// The names of the incidents that may go to make room for one of `rank`, in the order in which they do.
-    /// The oldest of a kind stays, even if its first has been deleted.
+    /// The names of the incidents that may go to make room for one of `rank`, in the order in which
+    /// they do. The oldest of a kind stays, even if its first has been deleted.
     pub fn expendable(&self, rank: Rank) -> Vec<&str> {
         let is_oldest = |it: &Stored| {
             self.stored

@@ -1,8 +1,9 @@
 //! Always-on recording: keeps a server's recent past, and makes an incident of each failure.
 //!
-//! [`guard`] makes the calling process the program's parent. Each run of the program has a supervisor,
-//! which keeps its *window*. The guard itself only watches and restarts, so that it is never busy when
-//! the program needs it: a *clerk*, in a process of its own, examines each failure and files it.
+//! [`guard`] makes the calling process the program's parent. Each run of the program has a
+//! supervisor, which keeps its *window*. The guard itself only watches and restarts, so that it is
+//! never busy when the program needs it: a *clerk*, in a process of its own, examines each failure
+//! and files it.
 //!
 //! This crate knows nothing of instructions or debuggers.
 

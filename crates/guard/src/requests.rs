@@ -53,8 +53,8 @@ pub fn status(dir: &Path) -> Result<Status, Error> {
     })
 }
 
-/// Makes `output` a recording of the window in `dir`. If its guard or its supervisor is dead, that is as
-/// much of it as is whole.
+/// Makes `output` a recording of the window in `dir`. If its guard or its supervisor is dead, that
+/// is as much of it as is whole.
 pub fn save(dir: &Path, output: &Path, launcher: &Launcher) -> Result<(), Error> {
     let folder = Folder::open(dir)?;
     let trigger = Trigger::new(Reason::Saved, "it was saved on request".into(), Place::Busiest);

@@ -12,7 +12,8 @@ use core::ops::Range;
 use linux_raw_sys::general::{ILL_ILLOPN, SI_KERNEL, SIGILL, SIGTRAP, TRAP_BRKPT};
 use translate::{MAX_INSTRUCTION, Mode, Probes, StateAccess, Touch, Trap, slots};
 
-/// Ticks between moves to huge pages: short programs make none, and long ones lose under 1% to them.
+/// Ticks between moves to huge pages: short programs make none, and long ones lose under 1% to
+/// them.
 const CONSOLIDATION: u64 = 20_000_000;
 
 /// One guest address space.

@@ -1,9 +1,9 @@
 //! Between a replaying engine and the timeline.
 //!
 //! The engine is started with the one argument [`ARGUMENT`]. Its standard input is a pipe or a
-//! stream socket that carries one log's entries, uncompressed, to their end. Its standard output
-//! is a [`crate::channel`]. A freshly started engine replays entries that first build a program,
-//! or a checkpoint's state; a forked log is replayed by a fork of the engine that replays its parent.
+//! stream socket that carries one log's entries, uncompressed, to their end. Its standard output is
+//! a [`crate::channel`]. A freshly started engine replays entries that first build a program, or a
+//! checkpoint's state; a forked log is replayed by a fork of the engine that replays its parent.
 //!
 //! An engine exits after its last report, and as soon as it finds its channel closed. Forks are
 //! reaped without anyone's help.

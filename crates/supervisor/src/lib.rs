@@ -5,8 +5,8 @@
 //! does all the writing. That lives in a session of its own, so that nothing aimed at the program
 //! or its terminal costs the log, and goes on for as long as any recorded process does.
 //!
-//! [`lead`] records too, but leaves the front free to be a debugger, and a [`Parent`] leaves it free to
-//! be a guard.
+//! [`lead`] records too, but leaves the front free to be a debugger, and a [`Parent`] leaves it
+//! free to be a guard.
 //!
 //! This crate knows nothing of instructions, and never looks inside a log.
 

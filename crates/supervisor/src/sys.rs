@@ -23,8 +23,8 @@ pub fn fork(child: impl FnOnce()) -> io::Result<Pid> {
     }
 }
 
-/// Executes the file open as `executable`, with our environment but for the `changed` variables, each of
-/// which is followed by its new value if it has one. Returns only if that fails.
+/// Executes the file open as `executable`, with our environment but for the `changed` variables,
+/// each of which is followed by its new value if it has one. Returns only if that fails.
 pub fn execute(
     executable: RawFd,
     args: &[CString],

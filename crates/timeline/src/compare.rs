@@ -11,8 +11,8 @@ use std::collections::HashMap;
 pub struct Comparisons(HashMap<(u32, u64), Digest>);
 
 impl Comparisons {
-    /// An engine has this `digest` at `moment`, where it `is_built` from a checkpoint or has come by
-    /// replaying. Returns whether that completes a comparison.
+    /// An engine has this `digest` at `moment`, where it `is_built` from a checkpoint or has come
+    /// by replaying. Returns whether that completes a comparison.
     pub fn add(
         &mut self,
         recording: &Recording,
@@ -36,7 +36,8 @@ impl Comparisons {
     }
 }
 
-/// A replay never hears of a killed process that shared the address space, so it may have more threads.
+/// A replay never hears of a killed process that shared the address space, so it may have more
+/// threads.
 fn difference(built: &Digest, replayed: &Digest) -> Option<String> {
     let last = replayed.threads.last().map_or(0, |thread| thread.0);
     let is_cut = |id: u32| replayed.threads.len() == protocol::replay::MAX_DIGESTS && id > last;

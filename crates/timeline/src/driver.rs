@@ -23,8 +23,9 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::os::fd::AsFd;
 use std::process::Child;
 
-/// Replays `recording`, giving its output to `sink` if there is one. With [`Scope::Checkpoints`] it has
-/// checked every stored byte when it returns. SIGPIPE must be ignored, as it is by default in Rust.
+/// Replays `recording`, giving its output to `sink` if there is one. With [`Scope::Checkpoints`] it
+/// has checked every stored byte when it returns. SIGPIPE must be ignored, as it is by default in
+/// Rust.
 pub fn replay(
     recording: &Recording,
     options: &Options,

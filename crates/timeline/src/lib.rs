@@ -43,9 +43,11 @@ pub struct Options<'a> {
 pub enum Scope<'a> {
     /// Every process.
     All,
-    /// The same, but from all checkpoints at once, and each is compared with the replay that comes to it.
+    /// The same, but from all checkpoints at once, and each is compared with the replay that comes
+    /// to it.
     Checkpoints,
-    /// The process that has these logs. Its ancestors are replayed silently, as far as they are needed.
+    /// The process that has these logs. Its ancestors are replayed silently, as far as they are
+    /// needed.
     Process(&'a [LogId]),
 }
 

@@ -15,7 +15,8 @@ use crate::support::sandbox::Sandbox;
 /// A checkpoint is then being stored, or an old one dropped, most of the time.
 const BUSY: [&str; 4] = ["--window", "50ms", "--checkpoint-every", "5ms"];
 
-/// Does `kill` at an instant that `round` chooses, while a client keeps the server changing its memory.
+/// Does `kill` at an instant that `round` chooses, while a client keeps the server changing its
+/// memory.
 fn under_load(guarded: &Guarded, round: u64, kill: impl FnOnce()) {
     guarded.wait_for_status("a checkpoint", |status| {
         guarded.ask("churn 256");

@@ -1,5 +1,6 @@
 //! The files that the debugger can read with `vFile`: the recorded programs and libraries, and what
-//! `/proc` would say of the process now, from which `gcore` works. No file of this machine is among them.
+//! `/proc` would say of the process now, from which `gcore` works. No file of this machine is among
+//! them.
 
 use super::wire::{MAX_PACKET, escape};
 use super::{Reply, fields, number, numbers, text, unhex};

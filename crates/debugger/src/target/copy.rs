@@ -1,7 +1,7 @@
 //! The throwaway copy in which a debugger sets variables and calls functions.
 //!
-//! It lasts until the next move through history. A thread whose rip or rsp has been changed has left
-//! history, so it runs in the copy, alone, and no system call of its reaches the kernel.
+//! It lasts until the next move through history. A thread whose rip or rsp has been changed has
+//! left history, so it runs in the copy, alone, and no system call of its reaches the kernel.
 
 use super::{Console, Stop, Target, Why, registers};
 use crate::Error;

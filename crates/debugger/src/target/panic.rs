@@ -2,7 +2,8 @@
 //!
 //! A panic that ends in a plain exit leaves no mark in a log, so the process is replayed with a
 //! breakpoint where panics begin. Some are caught, and tests may even expect theirs. The one that
-//! counts is the first whose place in the source the process went on to print.
+//! counts is the first whose place in the source the process went on to print. In a long recording,
+//! one since the last checkpoint counts before any other.
 
 use super::{Console, Target, Watcher};
 use crate::Error;
@@ -73,12 +74,37 @@ impl Target<'_> {
             ..Hooks::default()
         });
 
+        // The very last checkpoint may be that of the exit itself.
+        let end = self.failure.map_or(0, |failure| failure.moment.event.saturating_sub(2));
+        let recent = self.recording().from_event(self.history.stretch(), end);
+        let mut starts =
+            vec![Position::after(self.recording().first_event(&recent)), self.history.start()];
+        starts.dedup();
+        for (index, &start) in starts.iter().enumerate() {
+            let (panics, output) = self.panics_from(start, &hooks, &handlers, console)?;
+            if let Some((panic, is_reported)) = choose(&panics, &output)
+                && (is_reported || index + 1 == starts.len())
+            {
+                return Ok(*self.panic.insert(Some(panic.position)));
+            }
+        }
+        Ok(*self.panic.insert(None))
+    }
+
+    /// The panics from `start` to the end, and what is printed meanwhile.
+    fn panics_from(
+        &mut self,
+        start: Position,
+        hooks: &Rc<Hooks>,
+        handlers: &[u64],
+        console: &mut dyn Console,
+    ) -> Result<(Vec<Panic>, String), Error> {
         let mut transcript = Transcript { watcher: self.watcher(console), text: Vec::new() };
         let mut panics = Vec::new();
-        self.history.seek(Position::after(0), &mut ())?;
+        self.history.seek(start, &mut ())?;
         loop {
             let hit = match self.history.forward(
-                &hooks,
+                hooks,
                 Seen::Breakpoint,
                 Position::END,
                 &mut transcript,
@@ -92,8 +118,7 @@ impl Target<'_> {
             let location = is_handler.then(|| location(self.history.here(), info)).flatten();
             panics.push(Panic { position: hit.at.position, thread: hit.thread, location });
         }
-        let chosen = choose(&panics, &String::from_utf8_lossy(&transcript.text));
-        Ok(*self.panic.insert(chosen.map(|panic| panic.position)))
+        Ok((panics, String::from_utf8_lossy(&transcript.text).into()))
     }
 }
 
@@ -111,8 +136,9 @@ fn location(replayer: &Replayer, info: u64) -> Option<String> {
     })
 }
 
-/// The first that `output` names, by the best evidence that there is for any.
-fn choose<'p>(panics: &'p [Panic], output: &str) -> Option<&'p Panic> {
+/// The first that `output` names, by the best evidence that there is for any, and whether there is
+/// some.
+fn choose<'p>(panics: &'p [Panic], output: &str) -> Option<(&'p Panic, bool)> {
     let reports: Vec<_> = output.lines().filter(|line| line.contains(" panicked at ")).collect();
     let evidence = |panic: &&Panic| {
         let thread = format!("({}) panicked at", panic.thread);
@@ -124,7 +150,7 @@ fn choose<'p>(panics: &'p [Panic], output: &str) -> Option<&'p Panic> {
         };
         std::cmp::Reverse(reports.iter().map(score).max())
     };
-    panics.iter().min_by_key(evidence)
+    panics.iter().min_by_key(evidence).map(|panic| (panic, evidence(&panic).0 > Some(0)))
 }
 
 #[cfg(test)]
@@ -138,7 +164,7 @@ mod tests {
                 thread,
                 location: Some(location.into()),
             });
-        choose(&panics, output).unwrap().position.event
+        choose(&panics, output).unwrap().0.position.event
     }
 
     #[test]

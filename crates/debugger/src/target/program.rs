@@ -1,4 +1,5 @@
-//! The program that a log runs, and what its dynamic loader knows: libraries and thread-local storage.
+//! The program that a log runs, and what its dynamic loader knows: libraries and thread-local
+//! storage.
 
 use super::{Sysroot, Target};
 use crate::Error;

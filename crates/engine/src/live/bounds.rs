@@ -20,7 +20,8 @@ pub struct Probed {
     to: BTreeSet<u64>,
     /// Where calls of `to` have returned or will.
     returns: BTreeSet<u64>,
-    /// Those that are under way, each as the stack pointer and the address that it will return with.
+    /// Those that are under way, each as the stack pointer and the address that it will return
+    /// with.
     calls: BTreeSet<(u64, u64)>,
 }
 

@@ -116,6 +116,8 @@ pub fn mark_place(task: &Task, space: &mut Space) {
 /// Lets the threads that are waiting run first.
 pub fn switch(task: &Task, turn: &mut Turn) {
     mark_place(task, turn);
+    // A checkpoint may come meanwhile, and a replay that passes it must have the same dead flags.
+    turn.log.registers(&task.registers.values, &task.registers);
     turn.preempted += 1;
     away(task, turn, || ());
     turn.preempted -= 1;

@@ -80,7 +80,8 @@ pub struct Buffers {
     pub texts: [(u8, Vec<u8>); 3],
     /// What the kernel gets in place of a path that would lead to the engine.
     pub path: Vec<u8>,
-    /// The strings, and the arguments and then the environment, of an `exec`, which has no chance to free them.
+    /// The strings, and the arguments and then the environment, of an `exec`, which has no chance
+    /// to free them.
     pub exec: (Vec<Vec<u8>>, Vec<u64>),
 }
 

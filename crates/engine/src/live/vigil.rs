@@ -20,8 +20,8 @@ pub struct Vigil {
     crowded: [u64; 2],
 }
 
-/// Tells the supervisor if all threads are sleepers. One may just have been woken, so that counts only
-/// if nothing is logged for a while.
+/// Tells the supervisor if all threads are sleepers. One may just have been woken, so that counts
+/// only if nothing is logged for a while.
 pub fn count_sleepers(space: &mut Space) {
     if space.vigil.sleepers == space.tasks {
         space.log.commit();

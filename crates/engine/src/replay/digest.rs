@@ -1,5 +1,5 @@
-//! Hashes the state of a replay, so that one built from a checkpoint can be compared with one that ran
-//! up to it. The hashes don't depend on how the memory came to be as it is.
+//! Hashes the state of a replay, so that one built from a checkpoint can be compared with one that
+//! ran up to it. The hashes don't depend on how the memory came to be as it is.
 
 use super::memory;
 use super::threads::Threads;

@@ -30,7 +30,8 @@ pub struct Received {
     pub is_answered: bool,
 }
 
-/// Reads from the last checkpoint before `event`, and from earlier ones if there is no input after that.
+/// Reads from the last checkpoint before `event`, and from earlier ones if there is no input after
+/// that.
 pub fn read_inputs(recording: &Recording, log: LogId, event: u64) -> Option<Reading> {
     let whole = recording.stretch_with(log, event)?;
     let mut starts: Vec<_> =
@@ -85,7 +86,8 @@ struct State {
     current: Option<(Syscall, u64)>,
     /// What that wrote to memory.
     writes: Vec<(u64, Vec<u8>)>,
-    /// By descriptor: who is at the other end and whether that is a client, and what has come since the last answer.
+    /// By descriptor: who is at the other end and whether that is a client, and what has come since
+    /// the last answer.
     peers: HashMap<u64, (String, bool)>,
     open: HashMap<u64, Input>,
     /// By thread, its last read. The bytes are in `open` until they are answered.
@@ -188,7 +190,8 @@ impl State {
     }
 }
 
-/// Of what a call wrote, the part that is the `count` bytes which it read, and not an address or a length.
+/// Of what a call wrote, the part that is the `count` bytes which it read, and not an address or a
+/// length.
 fn data(writes: &[(u64, Vec<u8>)], count: u64) -> &[(u64, Vec<u8>)] {
     let from = |first: usize| {
         let mut sums = writes[first..].iter().scan(0, |sum, write| {

@@ -73,8 +73,8 @@ impl Findings {
         Some(())
     }
 
-    /// The request that a crash is put down to, if the evidence is good: it was a client's, whole, recent and never
-    /// answered.
+    /// The request that a crash is put down to, if the evidence is good: it was a client's, whole,
+    /// recent and never answered.
     pub fn fatal_request(&self) -> Option<Vec<u8>> {
         let Reading { input, time, .. } =
             self.reading.as_ref().filter(|_| self.incident.reason == Reason::Crash)?;
@@ -119,7 +119,8 @@ impl Findings {
             (Reason::Crash, Some(Cause::Exit(exit))) => {
                 format!("status {} {}", exit.shell_status(), places())
             }
-            // A thread that spins is found somewhere else each time, and any may be the last to be stuck.
+            // A thread that spins is found somewhere else each time, and any may be the last to be
+            // stuck.
             (Reason::Check | Reason::Watchdog, _) => {
                 culprit(frames).and_then(|it| it.function.clone()).unwrap_or_default()
             }
@@ -197,7 +198,8 @@ fn first_to_die(recording: &Recording, since: u64, time: u64) -> Option<LogId> {
     fault.map(|it| it.1.moment.log).or(killed).or(passed_on).or_else(|| root?.logs.last().copied())
 }
 
-/// Of the processes that were living at `time`, the one that got a request last, or else that ran last.
+/// Of the processes that were living at `time`, the one that got a request last, or else that ran
+/// last.
 fn busiest(recording: &Recording, time: u64) -> Option<LogId> {
     let living = recording.logs.iter().filter(|(_, log)| {
         log.ended.as_ref().is_none_or(|ended| ended.time >= time || ended.outcome == Outcome::Cut)

@@ -12,8 +12,8 @@ use timeline::{History, Launcher, Means, Observer, Outcome, Replayer};
 
 /// A replay that takes longer is given up.
 const PATIENCE: Duration = Duration::from_secs(300);
-/// The replay is as large as the program, which may be running beside it. It is given up, or not begun,
-/// if it would leave less memory than this.
+/// The replay is as large as the program, which may be running beside it. It is given up, or not
+/// begun, if it would leave less memory than this.
 const LEAST_HEADROOM: u64 = 64 << 20;
 const MAX_THREADS: usize = 32;
 
@@ -27,8 +27,8 @@ impl Observer for Deadline {
     }
 }
 
-/// The stacks just after the event at `moment`, or just before if that `is_fault`. First comes that of the
-/// `chosen` thread, or else of the event's.
+/// The stacks just after the event at `moment`, or just before if that `is_fault`. First comes that
+/// of the `chosen` thread, or else of the event's.
 pub fn at(
     recording: &Recording,
     launcher: &Launcher,

@@ -14,8 +14,8 @@ use supervisor::Parent;
 
 /// How many failures in a row make an incident.
 const IN_A_ROW: u32 = 3;
-/// A program that has not passed yet may only be slow to start, so it is given this many. That doubles each
-/// time that it is restarted without having passed.
+/// A program that has not passed yet may only be slow to start, so it is given this many. That
+/// doubles each time that it is restarted without having passed.
 const AT_FIRST: u32 = 12;
 /// How much of what the check complains of is shown.
 const SHOWN: usize = 200;

@@ -16,7 +16,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::time::{Duration, Instant};
 use supervisor::{Alarm, Notice, Pauses, Sign, memory};
 
-/// A program may take these as something else than an order to stop, so they count for only so long.
+/// A program may take these as something else than an order to stop, so they count for only so
+/// long.
 const DOUBTFUL: [u32; 2] = [SIGINT, SIGQUIT];
 const DOUBT: Duration = Duration::from_secs(60);
 const SIGKILL: Exit = Exit::Signal(9);
@@ -125,7 +126,8 @@ impl Guard<'_> {
         self.current.iter_mut().for_each(|watched| watched.is_hanging = false);
     }
 
-    /// The program hangs. Several signs of that make one incident. If it `is_fatal`, it is restarted.
+    /// The program hangs. Several signs of that make one incident. If it `is_fatal`, it is
+    /// restarted.
     pub(super) fn hang(&mut self, trigger: Trigger, is_fatal: bool) {
         let is_stopping = self.stop_signal().is_some();
         let Some(watched) = self.current.as_mut().filter(|it| !it.is_killed && !is_stopping) else {

@@ -1,5 +1,5 @@
-//! Finds the processes that the program has started. Its orphans become the guard's children, so all
-//! descend from the guard.
+//! Finds the processes that the program has started. Its orphans become the guard's children, so
+//! all descend from the guard.
 
 use rustix::process::{Pid, getpid};
 use std::collections::HashMap;
@@ -45,8 +45,8 @@ fn is_visible() -> bool {
     fs::read_link("/proc/self").is_ok_and(|link| link.as_os_str() == &*getpid().to_string())
 }
 
-/// The living descendants of this process, but for `helpers`, what those have started, and what is in
-/// their sessions.
+/// The living descendants of this process, but for `helpers`, what those have started, and what is
+/// in their sessions.
 pub fn members(helpers: &[Pid]) -> Vec<Member> {
     let entries = fs::read_dir("/proc").into_iter().filter(|_| is_visible()).flatten().flatten();
     let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());

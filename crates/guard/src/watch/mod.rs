@@ -1,4 +1,5 @@
-//! The guard's own process: one loop that starts the program, and waits on all that can tell of a failure.
+//! The guard's own process: one loop that starts the program, and waits on all that can tell of a
+//! failure.
 
 mod alarms;
 mod check;
@@ -38,9 +39,9 @@ const DYING: Duration = Duration::from_secs(5);
 const DYING_STEP: Duration = Duration::from_millis(2);
 const MAX_CLIENTS: usize = 16;
 
-/// Runs and guards a program until that has ended for good and its failures are filed, and returns how it
-/// ended. `engine` is the engine's executable. The calling process must have one thread, and is left with its
-/// signals blocked.
+/// Runs and guards a program until that has ended for good and its failures are filed, and returns
+/// how it ended. `engine` is the engine's executable. The calling process must have one thread, and
+/// is left with its signals blocked.
 pub fn guard(options: &Options, engine: OwnedFd, launcher: &Launcher) -> Result<Exit, Error> {
     let program = supervisor::find_program(options.command.first().map_or("".as_ref(), |it| it))
         .map_err(Error::Start)?;
@@ -291,8 +292,8 @@ impl Guard<'_> {
         self.restart_at
     }
 
-    /// Tells the current run's supervisor what to keep, and has its window copied for the next failure.
-    /// Returns when another is due.
+    /// Tells the current run's supervisor what to keep, and has its window copied for the next
+    /// failure. Returns when another is due.
     fn attend_current(&mut self) -> Option<Instant> {
         let room = self.window_room();
         let watched = self.current.as_mut()?;

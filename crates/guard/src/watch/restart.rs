@@ -2,8 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-/// The first restart is at once. While the program keeps failing, the next waits twice as long each time,
-/// but never for long: a client that sends a fatal request must not keep the server from the others.
+/// The first restart is at once. While the program keeps failing, the next waits twice as long each
+/// time, but never for long: a client that sends a fatal request must not keep the server from the
+/// others.
 const FIRST_WAIT: Duration = Duration::from_millis(100);
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
 /// A run that lasts this long ends a series of failures.

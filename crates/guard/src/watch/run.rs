@@ -91,8 +91,8 @@ impl Watched {
         }
     }
 
-    /// Keeps the window before the time at which the program was last known to be `well`. It doesn't move
-    /// on while a failure waits for its copy.
+    /// Keeps the window before the time at which the program was last known to be `well`. It
+    /// doesn't move on while a failure waits for its copy.
     pub fn hold(&mut self, well: Option<u64>) {
         let waiting =
             self.alarms.since().map(|since| self.held.map_or(since, |held| held.min(since)));
@@ -120,7 +120,8 @@ impl Watched {
         let death = Trigger::death("the program", exit, is_oom, Place::End(self.last_case));
         let is_fault = matches!(exit, Exit::Signal(signal) if FAULTS.contains(&signal));
         if self.is_killed || self.is_hanging && matches!(exit, Exit::Signal(6 | 9)) {
-            // SIGABRT and SIGKILL are what is done to a program that hangs, and the hang has been reported.
+            // SIGABRT and SIGKILL are what is done to a program that hangs, and the hang has been
+            // reported.
         } else if let Some(signal) = stop.filter(|_| !is_fault) {
             waiting.push(Trigger::stopped(signal));
         } else if exit != Exit::Status(0) {
@@ -130,7 +131,8 @@ impl Watched {
         self.ending.extend(waiting);
     }
 
-    /// The cases that it leaves, once its supervisor is done. Only the first of them gets the window.
+    /// The cases that it leaves, once its supervisor is done. Only the first of them gets the
+    /// window.
     pub fn into_cases(mut self, folder: &Folder) -> Vec<Case> {
         self.abandon_copies(folder);
         self.ending.extend(self.alarms.take_all());

@@ -36,8 +36,8 @@ pub struct Watchdog {
 }
 
 impl Watchdog {
-    /// There is none unless the user or systemd asks for it. A guard that `restarts` the program pings
-    /// systemd itself, which would otherwise kill both.
+    /// There is none unless the user or systemd asks for it. A guard that `restarts` the program
+    /// pings systemd itself, which would otherwise kill both.
     pub fn new(period: Option<Duration>, restarts: bool) -> io::Result<Option<Self>> {
         let is_ours = env::var("WATCHDOG_PID").ok().is_none_or(|pid| pid == getpid().to_string());
         let outer_period =

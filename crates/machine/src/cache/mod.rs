@@ -339,8 +339,8 @@ impl Cache {
             || self.literals + most / 5 * 8 > LITERALS.end
     }
 
-    /// Aims the links of the block just placed at `host`: straight at what exists, if it may `join`,
-    /// and otherwise at new stubs.
+    /// Aims the links of the block just placed at `host`: straight at what exists, if it may
+    /// `join`, and otherwise at new stubs.
     fn place_links(&mut self, address: u64, host: u64, join: bool) {
         for number in 0..self.block.links.len() {
             let Link { offset, rip, target } = self.block.links[number];

@@ -69,8 +69,9 @@ impl Recording {
         all
     }
 
-    /// What follows each log's `horizon`, or as much of it as fits in `room`; and a trail, as far as
-    /// all stays within `trail_room`. It is larger than `room` if the last checkpoints alone are.
+    /// What follows each log's `horizon`, or as much of it as fits in `room`; and a trail, as far
+    /// as all stays within `trail_room`. It is larger than `room` if the last checkpoints alone
+    /// are.
     pub fn select(
         &self,
         horizon: impl Fn(&Log) -> u64,

@@ -9,8 +9,8 @@ use std::fs::{self, File};
 use std::path::Path;
 
 impl Writer {
-    /// Takes over the recording in `folder`, to be amended and finished. If its writer died, it is cut
-    /// to what is whole and can be replayed.
+    /// Takes over the recording in `folder`, to be amended and finished. If its writer died, it is
+    /// cut to what is whole and can be replayed.
     pub fn reopen(folder: &Path) -> Result<Self> {
         let mut recording = Recording::open(folder)?;
         match recording.state {

@@ -74,8 +74,8 @@ impl Recording {
         self.stretches(log).into_iter().rfind(|stretch| self.first_event(stretch) <= event)
     }
 
-    /// If a stretch begins as a fork, the shortest rest of the parent's that makes it, with the event.
-    /// `Some(None)` means that the recording has no such stretch.
+    /// If a stretch begins as a fork, the shortest rest of the parent's that makes it, with the
+    /// event. `Some(None)` means that the recording has no such stretch.
     pub fn forked_from(&self, stretch: &Stretch) -> Option<Option<(Stretch, u64)>> {
         let begun = &self.logs.get(&stretch.log).filter(|_| stretch.segments.start == 0)?.begun;
         let Origin::Fork { parent, event } = begun.origin else { return None };

@@ -1,7 +1,8 @@
 //! Making a recording.
 //!
-//! Nothing is buffered: what a call has written survives the writer's death. A file is written before
-//! the record that names it, and deleted after a journal without that record has replaced the old.
+//! Nothing is buffered: what a call has written survives the writer's death. A file is written
+//! before the record that names it, and deleted after a journal without that record has replaced
+//! the old.
 
 use super::content::{self, Added};
 use super::error::{Error, Problem, Result};
@@ -111,8 +112,8 @@ impl Writer {
         Ok(())
     }
 
-    /// Deletes all that is not selected. If it `is_synced`, the journal that no longer names that is
-    /// on the disk first.
+    /// Deletes all that is not selected. If it `is_synced`, the journal that no longer names that
+    /// is on the disk first.
     pub fn retain(&mut self, kept: &Selection, is_synced: bool) -> Result<()> {
         let count = |it: &Recording| it.logs.len() + it.unrecorded.len();
         let before = count(&self.recording);

@@ -19,8 +19,8 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
-/// The calling process, with its signals blocked. It inherits the orphans of all that it starts, and
-/// must never have a second thread.
+/// The calling process, with its signals blocked. It inherits the orphans of all that it starts,
+/// and must never have a second thread.
 pub struct Parent {
     caller: Caller,
     relay: Relay,
@@ -57,8 +57,8 @@ impl Parent {
         Ok(Self { caller, relay: Relay::new(queue, false), engine })
     }
 
-    /// Starts `command` with `variables` set or unset, and records it in the new folder `window`, which
-    /// is made as soon as the disk allows. Stored files are shared through `home`.
+    /// Starts `command` with `variables` set or unset, and records it in the new folder `window`,
+    /// which is made as soon as the disk allows. Stored files are shared through `home`.
     pub fn start(
         &mut self,
         command: &[OsString],
@@ -101,8 +101,9 @@ impl Parent {
         self.relay.step()
     }
 
-    /// Does `work` in a child that leads a session, and so is spared what is sent to the program's group.
-    /// It has the caller's signal state, our standard error, and of our other descriptors only `kept`.
+    /// Does `work` in a child that leads a session, and so is spared what is sent to the program's
+    /// group. It has the caller's signal state, our standard error, and of our other descriptors
+    /// only `kept`.
     pub fn spawn(&self, kept: &[BorrowedFd], work: impl FnOnce()) -> io::Result<Pid> {
         sys::fork(|| {
             let _ = setsid();
@@ -165,7 +166,8 @@ impl Run {
         self.quarantined += u32::from(is_added);
     }
 
-    /// These may pile up behind a supervisor that is stuck. They leave room for the few that must arrive.
+    /// These may pile up behind a supervisor that is stuck. They leave room for the few that must
+    /// arrive.
     fn advise(&self, request: &Request) -> bool {
         channel::has_room(self.descriptor()).then(|| self.request(request)).is_some()
     }

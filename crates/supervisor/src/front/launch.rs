@@ -21,8 +21,8 @@ const ADDRESSED: [&str; 2] = ["LISTEN_PID", "WATCHDOG_PID"];
 /// Changes to the environment: each name with its new value, or with none to unset it.
 pub type Variables = [(CString, Option<CString>)];
 
-/// Starts `engine` with the program's arguments. Its handoff must be waiting on `channel`. Returns it
-/// with the memory that engines share.
+/// Starts `engine` with the program's arguments. Its handoff must be waiting on `channel`. Returns
+/// it with the memory that engines share.
 pub fn launch(
     engine: BorrowedFd,
     channel: BorrowedFd,

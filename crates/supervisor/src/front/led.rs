@@ -106,8 +106,8 @@ impl Led {
         }
     }
 
-    /// Waits until it has ended and its log is written. What it has started is recorded further only
-    /// if the recording `is_wanted`.
+    /// Waits until it has ended and its log is written. What it has started is recorded further
+    /// only if the recording `is_wanted`.
     pub fn finish(mut self, is_wanted: bool, tell: &mut dyn FnMut(&str)) -> Recorded {
         while self.exit.is_none() {
             self.reap(WaitOptions::empty());

@@ -1,8 +1,8 @@
 //! When a process is due for a checkpoint.
 //!
-//! One is due when replaying from the last would take too long. Under a guard it is also due when the
-//! log since the last has outgrown that, since it lets as much log go, or is as long as the window. Either way checkpoints are so far
-//! apart that they take only a small share of the time.
+//! One is due when replaying from the last would take too long. Under a guard it is also due when
+//! the log since the last has outgrown that, since it lets as much log go, or is as long as the
+//! window. Either way checkpoints are so far apart that they take only a small share of the time.
 
 use crate::Policy;
 use protocol::ring::Usage;
@@ -11,17 +11,19 @@ use std::time::{Duration, Instant};
 
 /// A replay takes about as long as the process ran.
 const REPLAY: Duration = Duration::from_millis(2500);
-/// How many times their cost checkpoints are apart. Most of that cost falls on another core, which a
-/// busy server may want too.
+/// How many times their cost checkpoints are apart. Most of that cost falls on another core, which
+/// a busy server may want too.
 const THRIFT: u32 = 25;
 const GUARDED_THRIFT: u32 = 50;
 /// What a first checkpoint is taken to cost for each page.
 const PAGE_COST: Duration = Duration::from_micros(6);
-/// Less log than this, or than this if it is older than the window, or in less time, is not worth one.
+/// Less log than this, or than this if it is older than the window, or in less time, is not worth
+/// one.
 const LEAST_LOG: u64 = 256 << 10;
 const LEAST_OLD_LOG: u64 = 16 << 10;
 const LEAST_TIME: Duration = Duration::from_secs(1);
-/// A process that has run for this long gets a checkpoint at its end too, if its last is far behind.
+/// A process that has run for this long gets a checkpoint at its end too, if its last is far
+/// behind.
 const LONG_RUN: Duration = Duration::from_secs(60);
 
 pub struct Cadence {

@@ -228,8 +228,8 @@ impl Service<'_, '_> {
         open.try_for_each(|log| self.logs.drain(log))
     }
 
-    /// Sends the notices. Waiting for a guard that is behind would hold the program up. So they wait
-    /// instead, but for those that come again.
+    /// Sends the notices. Waiting for a guard that is behind would hold the program up. So they
+    /// wait instead, but for those that come again.
     fn tell(&mut self) {
         let Logs { window, notices, .. } = &mut *self.logs;
         notices.extend(window.iter_mut().flat_map(|it| it.news.drain(..)).map(Notice::Note));

@@ -83,8 +83,8 @@ impl Saver {
         }
     }
 
-    /// Starts on the next, unless one is under way, and says whether it did. With a `room` to keep to,
-    /// it is synced too.
+    /// Starts on the next, unless one is under way, and says whether it did. With a `room` to keep
+    /// to, it is synced too.
     pub fn start(&mut self, recording: &Recording, room: Option<u64>) -> io::Result<bool> {
         let next = self.running.is_none().then(|| self.queue.pop_front()).flatten();
         let Some((mut checkpoint, copy)) = next else { return Ok(false) };

@@ -33,7 +33,8 @@ impl Service<'_, '_> {
         self.ask_for_checkpoints()
     }
 
-    /// Asks all that are due. The first to run answers, and the others are then left until it is stored.
+    /// Asks all that are due. The first to run answers, and the others are then left until it is
+    /// stored.
     pub(super) fn ask_for_checkpoints(&mut self) -> Result<(), Stop> {
         let logs = &mut *self.logs;
         let is_wanted = logs.is_keeping() && !self.is_led;

@@ -1,8 +1,8 @@
 //! Keeps a guarded recording to its window and its room.
 //!
 //! It is pruned to three quarters of the room. The rest is for the log and the checkpoint that come
-//! before the next pruning. Where even that can't be done, recording is *suspended*: entries are thrown
-//! away, and each log begins again with a checkpoint.
+//! before the next pruning. Where even that can't be done, recording is *suspended*: entries are
+//! thrown away, and each log begins again with a checkpoint.
 
 use crate::link::Health;
 use crate::{Rolling, host};
@@ -93,8 +93,8 @@ impl Window {
         self.suspension = Some((reason, Instant::now() + pause));
     }
 
-    /// Drops what is too old or too much, and suspends or resumes recording. `living` has the time of
-    /// each living log's last entry, and `mapped` the files that those logs may need.
+    /// Drops what is too old or too much, and suspends or resumes recording. `living` has the time
+    /// of each living log's last entry, and `mapped` the files that those logs may need.
     pub fn prune(
         &mut self,
         writer: &mut Writer,

@@ -5,6 +5,7 @@
 //! checkpoint becomes a snapshot when that saves time.
 
 mod distances;
+mod journey;
 mod replayer;
 mod search;
 mod snapshots;
@@ -15,7 +16,8 @@ pub use replayer::Replayer;
 use crate::group::Group;
 use crate::{Error, Launcher};
 use distances::{Distances, work_before};
-use protocol::steer::{End, Hit, Hooks, Instant, Position, Purpose, Ran, Seen};
+use journey::{Journey, outcome, start};
+use protocol::steer::{Hit, Hooks, Instant, Position, Purpose, Seen};
 use recording::folder::{Recording, Stretch};
 use recording::process::LogId;
 use snapshots::Snapshots;
@@ -24,13 +26,8 @@ use std::ops::RangeBounds;
 use std::rc::Rc;
 use supply::Supply;
 
-/// How much work before a destination a snapshot is left: from about 20 ms to 10 µs of it.
-const APPROACH: [u64; 4] = [1 << 22, 1 << 19, 1 << 15, 1 << 11];
-/// So little work is done with the hooks in place, however often they are hit. The snapshots on the
-/// way then have their code translated for the next search.
-const NEAR: u64 = 1 << 16;
-/// Restoring a checkpoint takes about as long as this much work for each chunk, and as much as so many
-/// chunks more, since its code has to be translated again.
+/// Restoring a checkpoint takes about as long as this much work for each chunk, and as much as so
+/// many chunks more, since its code has to be translated again.
 const CHUNK_WORK: u64 = 1 << 21;
 const RESTART: u64 = 16;
 
@@ -264,8 +261,8 @@ impl<'a> History<'a> {
         })
     }
 
-    /// Makes a snapshot of the last checkpoint in `range`, or of the start, unless it is quicker to get
-    /// there from another snapshot or from `here`.
+    /// Makes a snapshot of the last checkpoint in `range`, or of the start, unless it is quicker to
+    /// get there from another snapshot or from `here`.
     fn restore(
         &mut self,
         range: impl RangeBounds<Position> + Clone,
@@ -298,94 +295,6 @@ impl<'a> History<'a> {
             journey.travel(here, position, u64::MAX, work)?;
             Err(error)
         })
-    }
-}
-
-/// How a move ends with `ran`, unless it goes on.
-fn outcome(ran: &Ran, observer: &mut dyn Observer) -> Option<Outcome> {
-    match (ran.end, ran.hit) {
-        (End::Hit, Some(hit)) => Some(Outcome::Hit(hit)),
-        (End::Pause, _) => (!observer.goes_on(ran.at.work)).then_some(Outcome::Interrupted),
-        (End::Log, _) => Some(Outcome::End),
-        _ => Some(Outcome::Arrived),
-    }
-}
-
-/// What moving any replayer needs.
-struct Journey<'h> {
-    supply: &'h mut Supply,
-    snapshots: &'h mut Snapshots,
-    observer: &'h mut dyn Observer,
-}
-
-impl Journey<'_> {
-    /// Runs to `goal` or to `work`, on the way to the work `destination`.
-    fn travel(
-        &mut self,
-        replayer: &mut Replayer,
-        goal: Position,
-        work: u64,
-        destination: u64,
-    ) -> Result<Outcome, Error> {
-        loop {
-            let ran = replayer.run(self.supply, goal, work, Purpose::Seek, &mut ())?;
-            self.snapshots.offer(replayer, Some(destination))?;
-            if let Some(outcome) = outcome(&ran, self.observer) {
-                return Ok(outcome);
-            }
-        }
-    }
-
-    /// Runs to just before `destination`, and leaves snapshots ever closer to that. Returns false if
-    /// it was interrupted.
-    fn approach(
-        &mut self,
-        replayer: &mut Replayer,
-        destination: u64,
-        hooks: Option<&Rc<Hooks>>,
-    ) -> Result<bool, Error> {
-        for distance in APPROACH {
-            let left = destination.saturating_sub(replayer.at().work);
-            if left > 4 * distance {
-                let near = hooks.filter(|_| left <= NEAR);
-                replayer.set_hooks(near.unwrap_or(&Rc::default()))?;
-                let work = destination - distance;
-                if self.travel(replayer, Position::END, work, destination)? == Outcome::Interrupted
-                {
-                    return Ok(false);
-                }
-                if let Some(hooks) = hooks.filter(|_| distance <= NEAR) {
-                    replayer.set_hooks(hooks)?;
-                }
-                self.snapshots.take(replayer, Some(destination))?;
-            }
-        }
-        Ok(true)
-    }
-}
-
-/// A new replayer at the start of `stretch`, by way of those that it was forked from.
-fn start(group: &mut Group, supply: &mut Supply, stretch: Stretch) -> Result<Replayer, Error> {
-    let (log, goal) = (stretch.log, Position::after(supply.recording.first_event(&stretch)));
-    let unreached = || Error::Engine(log, "its parent's log ends before the fork".into());
-    let mut line = vec![stretch];
-    while let Some(parent) = line.last().and_then(|child| supply.recording.forked_from(child)) {
-        line.push(parent.ok_or_else(unreached)?.0);
-    }
-    let mut replayer = Replayer::start(group, line)?;
-    while replayer.log() != log {
-        if replayer.run(supply, Position::END, u64::MAX, Purpose::Seek, &mut ())?.end == End::Log {
-            return Err(unreached());
-        }
-    }
-    loop {
-        match replayer.run(supply, goal, u64::MAX, Purpose::Seek, &mut ())?.end {
-            End::Log => {
-                return Err(Error::Engine(log, "it ended before its first instruction".into()));
-            }
-            End::Pause => {}
-            _ => return Ok(replayer),
-        }
     }
 }
 

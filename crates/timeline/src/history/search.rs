@@ -4,7 +4,8 @@
 //! several at once, until one has a hit. Hits are slow, so an interval that has a great many is not
 //! replayed to its end: it is halved, and the search goes on with the newer half.
 
-use super::{History, Journey, Observer, Outcome, Replayer};
+use super::journey::Journey;
+use super::{History, Observer, Outcome, Replayer};
 use crate::Error;
 use protocol::steer::{End, Hit, Hooks, Instant, Position, Purpose};
 use rustix::event::{PollFd, PollFlags, poll};
@@ -13,7 +14,8 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::rc::Rc;
 
-/// After so much work with no hit, about 2 ms, the search is likely to be long enough for more cores.
+/// After so much work with no hit, about 2 ms, the search is likely to be long enough for more
+/// cores.
 const LONG: u64 = 1 << 19;
 /// A search begins with an interval of at most this much work.
 const SHORT: u64 = 1 << 13;

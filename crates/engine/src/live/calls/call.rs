@@ -70,8 +70,8 @@ impl<'a> Call<'a> {
         (self.arrival, Kind::Enter(self.made))
     }
 
-    /// Makes its entry the end of the log for as long as nothing follows, so that a process that hangs
-    /// in it is shown there.
+    /// Makes its entry the end of the log for as long as nothing follows, so that a process that
+    /// hangs in it is shown there.
     #[inline]
     pub fn propose_entry(&mut self) {
         if !self.entered {

@@ -1,5 +1,5 @@
-//! Logs who a guarded process reads from. A recording may begin at any checkpoint, so each connection
-//! is introduced at its first read after one.
+//! Logs who a guarded process reads from. A recording may begin at any checkpoint, so each
+//! connection is introduced at its first read after one.
 
 use super::quarantine::Peeked;
 use super::{Call, plain};
@@ -30,7 +30,8 @@ pub struct Connections {
 
 #[derive(Clone, Copy, Default)]
 struct Connection {
-    /// Once it has been asked: the length of its own address, and the family of that if it is a socket.
+    /// Once it has been asked: the length of its own address, and the family of that if it is a
+    /// socket.
     name: Option<(u32, Option<u32>)>,
     /// Whether the program has connected it.
     is_outgoing: bool,
@@ -138,8 +139,8 @@ fn name(fd: u32) -> Option<(u32, Option<u32>)> {
     }
 }
 
-/// Unlike `getpeername`, these options answer even for a connection that has been reset. A process that
-/// only wakes itself has no peer.
+/// Unlike `getpeername`, these options answer even for a connection that has been reset. A process
+/// that only wakes itself has no peer.
 #[cold]
 fn peer(fd: u32, family: u32, length: u32) -> Option<String> {
     let mut value = [0; 28];

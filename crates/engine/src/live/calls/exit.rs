@@ -39,7 +39,8 @@ pub fn leave(task: &mut Task, turn: &mut Turn, exit: Exit, end: impl FnOnce()) -
         Tenure::Owner => {
             wait_for_vforks(task, turn);
             vigil::before_ending(turn, exit);
-            // An orphaned copy could come to a process of the program's. A plain recording may want it.
+            // An orphaned copy could come to a process of the program's. A plain recording may want
+            // it.
             if turn.log.duties.is_guarded {
                 turn.checkpoints.end_copy();
             }

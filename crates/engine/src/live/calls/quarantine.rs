@@ -1,7 +1,8 @@
 //! Keeps from the program the requests that have killed it.
 //!
-//! While there are any, each read from a client is preceded by a look at what waits there. A connection
-//! that has sent one, whole or in pieces, is reset, and the read fails as if its peer had done that.
+//! While there are any, each read from a client is preceded by a look at what waits there. A
+//! connection that has sent one, whole or in pieces, is reset, and the read fails as if its peer
+//! had done that.
 
 use super::Call;
 use crate::live::host::kernel;

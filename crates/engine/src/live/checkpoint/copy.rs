@@ -1,4 +1,5 @@
-//! The copy of a process, which describes it as a replay would have it. See [`protocol::checkpoint`].
+//! The copy of a process, which describes it as a replay would have it. See
+//! [`protocol::checkpoint`].
 
 use crate::live::host::kernel;
 use crate::live::mapped::{LOGGED, span};

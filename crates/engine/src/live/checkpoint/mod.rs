@@ -1,7 +1,7 @@
 //! Takes checkpoints, when the supervisor asks.
 //!
-//! The process is held up only to fork. The [`copy`] then tells the supervisor what it holds. It is a
-//! child that sends no signal when it ends, so the program's waits don't see it.
+//! The process is held up only to fork. The [`copy`] then tells the supervisor what it holds. It is
+//! a child that sends no signal when it ends, so the program's waits don't see it.
 //!
 //! The vector state of the other threads is in their CPUs or with the kernel, where the copy can't
 //! get it. So each logs its own before it next runs.
@@ -41,7 +41,8 @@ pub struct Checkpoints {
     copy: Option<u64>,
     /// How many threads are in waits that would see a copy.
     waits: u32,
-    /// Whether the process's children go to another pid namespace, which ends with the first of them.
+    /// Whether the process's children go to another pid namespace, which ends with the first of
+    /// them.
     pub is_unshared: bool,
 }
 

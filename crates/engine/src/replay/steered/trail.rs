@@ -1,8 +1,8 @@
 //! Undoes the latest instructions in place.
 //!
-//! Going back by way of a snapshot takes two forks, which are slow in a large process. So a replayer
-//! comes the last of the way to a goal in single steps, and notes what each overwrites. The trail
-//! reaches no further back than the last event.
+//! Going back by way of a snapshot takes two forks, which are slow in a large process. So a
+//! replayer comes the last of the way to a goal in single steps, and notes what each overwrites.
+//! The trail reaches no further back than the last event.
 
 use super::Steered;
 use alloc::boxed::Box;

@@ -1,7 +1,8 @@
 //! The stored pages that the next checkpoint may share.
 //!
-//! A chunk stays on the disk while any of its pages is needed. So one that has few pages left in use
-//! is forgotten here: the next checkpoint stores those again, and the chunk can go with the old ones.
+//! A chunk stays on the disk while any of its pages is needed. So one that has few pages left in
+//! use is forgotten here: the next checkpoint stores those again, and the chunk can go with the old
+//! ones.
 
 use super::{CHUNK_PAGES, PageHash};
 use crate::process::{ContentId, LogId};

@@ -1,7 +1,8 @@
 //! Stored checkpoints.
 //!
-//! A checkpoint is an *image* and pages. The image holds entries that make the threads and mappings,
-//! and says in which chunk each page is. A page is stored once, whichever process or address has it.
+//! A checkpoint is an *image* and pages. The image holds entries that make the threads and
+//! mappings, and says in which chunk each page is. A page is stored once, whichever process or
+//! address has it.
 
 mod image;
 mod known;

@@ -37,8 +37,8 @@ pub struct Stored {
 }
 
 impl<'a> CheckpointWriter<'a> {
-    /// Begins one in the recording in `folder`, which may add `room` bytes. If it `is_synced`, it is
-    /// on the disk when finished.
+    /// Begins one in the recording in `folder`, which may add `room` bytes. If it `is_synced`, it
+    /// is on the disk when finished.
     pub fn new(folder: &'a Path, known: &'a mut KnownPages, room: u64, is_synced: bool) -> Self {
         let (runs, filling, pages, added) = Default::default();
         Self { folder, known, room, needed: 0, is_synced, runs, filling, pages, added }

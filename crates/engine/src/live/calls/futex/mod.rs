@@ -107,7 +107,8 @@ pub fn several(call: &mut Call) -> Option<()> {
     plain::make(call).map(drop)
 }
 
-/// Does what the kernel would with the locks and the id of a thread that ends while its address space lives.
+/// Does what the kernel would with the locks and the id of a thread that ends while its address
+/// space lives.
 pub fn release_thread(task: &Task, space: &mut Space) {
     inheritance::abandon(task, space);
     robust::release(&task.thread, &mut space.log);
