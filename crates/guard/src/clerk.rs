@@ -12,6 +12,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 use timeline::Launcher;
 
+const MAX_SUSPECTS: usize = 256;
+
 /// A failure to deal with.
 #[derive(Clone)]
 pub struct Case {
@@ -24,8 +26,8 @@ pub struct Case {
 /// From the clerk to the guard.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Message {
-    /// This request has killed the program.
-    Fatal(Vec<u8>),
+    /// This request may have killed the program, and so many more are to follow.
+    Suspect(Vec<u8>, usize),
     /// The incident of this name has been stored.
     Filed(String),
 }
@@ -58,31 +60,36 @@ impl Clerk<'_> {
             return Ok(());
         };
         let mut findings = Findings::new(writer.as_ref().map(Writer::recording), &trigger);
-        if let Some(request) = findings.fatal_request().filter(|_| self.options.quarantine) {
-            (self.tell)(Message::Fatal(request));
+        let suspects = findings.suspects().into_iter().filter(|_| self.options.quarantine);
+        for (more, request) in
+            Vec::from_iter(suspects.take(MAX_SUSPECTS)).into_iter().enumerate().rev()
+        {
+            (self.tell)(Message::Suspect(request.into(), more));
         }
+        let was_recorded =
+            writer.as_ref().is_some_and(|it| has_history(it.recording(), &findings.incident));
         if let Some(writer) = &mut writer {
             // On a full disk this fails, and the failure is counted all the same.
             let _ = writer.retain(&fitted(writer.recording(), share), false);
             findings.add_stacks(writer.recording(), self.launcher);
         }
-        let (signature, incident) = (findings.signature(&trigger), findings.incident);
+        let (signature, incident) = (findings.signature(&trigger), &findings.incident);
         let mut ledger = Ledger::read(self.folder)?;
-        let (count, rank) = ledger.count(&signature, &incident, trigger.times);
+        let (count, rank) = ledger.count(&signature, incident, trigger.times);
         let stored = match (rank, writer) {
             (None, _) => Err(format!(
                 "it is counted with {}",
                 ledger.name_of(&signature).unwrap_or_default()
             )),
-            (Some(rank), Some(writer)) if has_history(writer.recording(), &incident) => self.store(
+            (Some(rank), Some(writer)) if was_recorded => self.store(
                 writer,
-                &incident,
+                incident,
                 &mut ledger,
                 Stored { name: String::new(), signature, rank },
             ),
             _ => Err("it is only counted, since it was not being recorded".into()),
         };
-        let report = report(&incident, count);
+        let report = report(&findings, count);
         match stored {
             Ok(name) => {
                 (self.options.say)(&format!(
@@ -196,10 +203,10 @@ fn has_history(recording: &Recording, incident: &Incident) -> bool {
     }
 }
 
-fn report(incident: &Incident, count: u64) -> String {
+fn report(findings: &Findings, count: u64) -> String {
+    let incident = &findings.incident;
     let mut words = incident.why.clone();
-    let frames = incident.stacks.first().map_or(&[][..], |stack| &stack.frames);
-    if let Some(function) = examine::culprit(frames).and_then(|frame| frame.function.as_ref()) {
+    if let Some(function) = findings.function() {
         words += &format!(", in {function}");
     }
     if let Some(input) = &incident.input {

@@ -14,7 +14,7 @@ use std::{fs, io};
 use supervisor::Health;
 
 /// How long a guard has to answer.
-const PATIENCE: Duration = Duration::from_secs(30);
+const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Question {
@@ -42,8 +42,10 @@ pub struct Running {
     pub budget: u64,
     /// How many times it has restarted the program.
     pub restarts: u64,
-    /// How many requests are in quarantine.
-    pub quarantined: u64,
+    /// Whether it is about to again.
+    pub is_restarting: bool,
+    /// The start of each request in quarantine, in quotes.
+    pub quarantined: Vec<String>,
     /// How the window is doing. Its pauses are those of all runs.
     pub health: Health,
 }

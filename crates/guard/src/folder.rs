@@ -10,6 +10,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
+/// The folder of incidents, inside a guard's.
+pub const INCIDENTS: &str = "incidents";
 /// How long a guard waits for one that has just been killed to let go.
 const PATIENCE: Duration = Duration::from_millis(1500);
 const MAX_DEPTH: usize = 8;
@@ -87,12 +89,18 @@ impl Folder {
         Ok(rustix::fs::access(self.windows(), rustix::fs::Access::WRITE_OK)?)
     }
 
+    /// Whether a guard has it.
+    pub fn is_taken(&self) -> bool {
+        File::open(&self.path)
+            .is_ok_and(|it| matches!(it.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
     pub fn lock(&self) -> BorrowedFd<'_> {
         self.handle.as_fd()
     }
 
     pub fn incidents(&self) -> PathBuf {
-        self.path.join("incidents")
+        self.path.join(INCIDENTS)
     }
 
     fn windows(&self) -> PathBuf {

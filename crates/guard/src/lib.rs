@@ -20,6 +20,7 @@ mod watch;
 
 pub use control::Running;
 pub use error::Error;
+pub use folder::INCIDENTS;
 pub use ledger::{Kind, Rank, Stored};
 pub use requests::{Status, save, status};
 pub use watch::guard;

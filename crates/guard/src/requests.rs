@@ -18,6 +18,8 @@ use timeline::Launcher;
 pub struct Status {
     /// What it says of itself, if it is running.
     pub running: Option<Running>,
+    /// Whether one has the folder, but doesn't answer.
+    pub is_silent: bool,
     /// Whether one that is not running has left a window.
     pub has_leftover: bool,
     /// The bytes that its incidents take.
@@ -44,6 +46,7 @@ pub fn status(dir: &Path) -> Result<Status, Error> {
         (kind, stored)
     };
     Ok(Status {
+        is_silent: running.is_none() && folder.is_taken(),
         has_leftover: running.is_none() && !folder.recordings(Use::Run).is_empty(),
         running,
         incident_bytes,

@@ -93,7 +93,7 @@ impl Trigger {
 }
 
 /// A line without the words that have digits, such as times and ids.
-fn shape(line: &str) -> String {
+pub fn shape(line: &str) -> String {
     let words = line.split(|c: char| !c.is_alphanumeric());
     words
         .filter(|word| !word.is_empty() && !word.contains(|c: char| c.is_ascii_digit()))

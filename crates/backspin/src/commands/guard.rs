@@ -72,12 +72,14 @@ fn print(status: &guard::Status, report: &mut Report) -> Result<(), Error> {
             } else {
                 ""
             };
-            field("guard", format!("not running{left}"))?;
+            let silent = "it doesn't answer, so it may be stopped".into();
+            field("guard", if status.is_silent { silent } else { format!("not running{left}") })?;
             field("disk", format!("{used}, of which {incidents} is incidents"))?;
         }
         Some(running @ Running { health, .. }) => {
             field("guard", format!("running since {}", show::time(running.started)))?;
-            let program = running.pid.map_or("not running".into(), |pid| format!("process {pid}"));
+            let down = if running.is_restarting { "about to be restarted" } else { "not running" };
+            let program = running.pid.map_or(down.into(), |pid| format!("process {pid}"));
             field(
                 "program",
                 format!(
@@ -89,6 +91,8 @@ fn print(status: &guard::Status, report: &mut Report) -> Result<(), Error> {
             let (asked, held) = (show::seconds(running.window), held(running));
             let cut = if health.is_cut && held < asked { ", for lack of room" } else { "" };
             let window = format!("{held:.0} s of the {asked} s asked for{cut}, with {checkpoints}");
+            let window =
+                if health.since.is_some() { window } else { "waiting for a checkpoint".into() };
             field(
                 "window",
                 health.suspended.as_ref().map_or(window, |why| format!("suspended: {why}")),
@@ -107,9 +111,10 @@ fn print(status: &guard::Status, report: &mut Report) -> Result<(), Error> {
                 health.pauses.count
             );
             field("pauses", if health.pauses.count == 0 { "none".into() } else { pauses })?;
-            if running.quarantined > 0 {
-                field("quarantine", show::count(running.quarantined, "request", "requests"))?;
-            }
+            running
+                .quarantined
+                .iter()
+                .try_for_each(|request| field("quarantine", request.clone()))?;
         }
     }
     let stored = status.kinds.iter().map(|(_, stored)| stored.len()).sum::<usize>();
@@ -155,7 +160,7 @@ fn json(status: &guard::Status) -> Value {
         "last_checkpoint_bytes": health.and_then(|it| it.added),
         "pauses": health.map(|it| it.pauses.count),
         "longest_pause_seconds": health.map(|it| show::seconds(it.pauses.longest)),
-        "quarantined": running.map(|it| it.quarantined),
+        "quarantined": running.map(|it| it.quarantined.len()),
         "budget_bytes": running.map(|it| it.budget),
         "bytes": status.bytes,
         "incident_bytes": status.incident_bytes,

@@ -71,7 +71,8 @@ impl Info {
         if let Some(duration) = self.duration() {
             field("lasted", format!("{:.3} s", duration.as_secs_f64()))?;
         }
-        let no_end = if recording.state == State::Finished { "it went on" } else { "unknown" };
+        let no_end =
+            if recording.state == State::Finished { "none in the recording" } else { "unknown" };
         field("outcome", show::root_exit(recording, processes).map_or(no_end.into(), show::exit))?;
         recording
             .incident
@@ -111,7 +112,7 @@ impl Info {
             let what = if stretch.segments.is_empty() { "only the checkpoint at" } else { "from" };
             let (name, time) = (
                 if index == 0 { "history" } else { "" },
-                show::time(recording.first_time(stretch)),
+                show::exact_time(recording.first_time(stretch)),
             );
             field(name, format!("{what} {start}, {time}"))?;
         }

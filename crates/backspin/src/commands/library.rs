@@ -18,7 +18,10 @@ struct Row {
 
 pub fn list(dir: Option<PathBuf>, format: Format) -> Status {
     let folders = match dir {
-        Some(dir) => folder::list(&dir)?,
+        Some(dir) => {
+            [folder::list(&dir)?, folder::list(&dir.join(guard::INCIDENTS)).unwrap_or_default()]
+                .concat()
+        }
         None => match select::home()?.path() {
             home if home.exists() => folder::list(home)?,
             _ => Vec::new(),

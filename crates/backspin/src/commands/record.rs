@@ -22,7 +22,11 @@ pub fn record(
         Some(folder) => Destination::Folder(folder, Home::from_environment()),
         None => Destination::Home(select::home()?),
     };
-    let find = |file, name: &str| Elf::new(file).function_offsets(name);
+    // gdb spells a C++ function with its parameters.
+    let find = |file, name: &str| {
+        let bare = name.strip_suffix(')').and_then(|it| it.split_once('(')).map_or(name, |it| it.0);
+        Elf::new(file).function_offsets(bare)
+    };
     let between = (from.is_some() || to.is_some()).then_some(Between { from, to, find });
     let policy =
         Policy { between, checkpoint_every: checkpoints.checkpoint_every, ..Policy::default() };

@@ -5,7 +5,7 @@ use std::fs;
 use rustix::process::{Signal, kill_process};
 use serde_json::Value;
 
-use crate::guarded::{Guarded, examine, incidents};
+use crate::guarded::{Guarded, examine, functions, incidents};
 use crate::support::sandbox::{BACKSPIN, Sandbox};
 
 const UNSHARE: [&str; 5] = ["unshare", "--map-root-user", "--mount", "sh", "-ec"];
@@ -166,7 +166,8 @@ fn a_full_disk_never_stops_the_server_and_recording_resumes() {
             saved.out().contains("recorded again").then_some(())
         });
         guarded.wait_for_words("recording has resumed");
-        examine(&sandbox, "now");
+        // The program was mapped while there was no room for it.
+        assert!(functions(&examine(&sandbox, "now"), 0).contains(&"main"));
         inside("cat /dev/zero >g/filler").expect_status(1);
     }
     guarded.crash("crash");

@@ -6,7 +6,7 @@ use std::net::{Ipv4Addr, TcpListener};
 use rustix::process::{Signal, kill_process};
 
 use crate::guarded::{Guarded, functions, incidents};
-use crate::support::sandbox::Sandbox;
+use crate::support::sandbox::{Sandbox, input};
 
 #[test]
 fn the_same_failure_is_counted_and_another_is_stored() {
@@ -96,7 +96,8 @@ fn what_a_backend_or_the_server_itself_sent_is_not_put_in_quarantine() {
     let input = &guarded.incident(1)["incident"]["input"];
     assert_eq!([&input["text"], &input["peer"]], ["ping\n", &address.to_string()]);
     assert_eq!(guarded.ask("ping"), "1\n");
-    assert_eq!(guarded.status()["quarantined"], 0);
+    guarded.wait_for_words(&format!(r#""consult {}\n" is now in quarantine"#, address.port()));
+    assert_eq!(guarded.status()["quarantined"], 1);
 }
 
 #[test]
@@ -115,6 +116,36 @@ fn a_restart_spares_the_old_supervisor_and_what_the_guard_inherited() {
     kill_process(supervisor, Signal::CONT).unwrap();
     assert_eq!(functions(&guarded.incident(1), 0)[0], "write_to_nowhere");
     assert_eq!(guarded.named("sleep").len(), 1);
+}
+
+fn careless<'s>(sandbox: &'s Sandbox, flags: &[&str]) -> Guarded<'s> {
+    Guarded::inside(sandbox, &[], flags, &["python3", &input("careless.py"), "PORT"])
+}
+
+#[test]
+fn exceptions_are_told_apart_by_where_they_were_raised() {
+    let sandbox = Sandbox::new();
+    let guarded = careless(&sandbox, &["--restart"]);
+    ["key one", "zero", "key two"].into_iter().for_each(|line| guarded.crash(line));
+    guarded.wait_for_words("2 times so far");
+    assert_eq!(guarded.incident(2)["incident"]["input"]["text"], "zero\n");
+    assert_eq!(sandbox.backspin(&["ls", "--dir", "g"]).out().lines().count(), 3);
+}
+
+#[test]
+fn a_bystander_is_not_put_in_quarantine_and_a_dump_does_not_end_restarts() {
+    let sandbox = Sandbox::new();
+    let guarded = careless(&sandbox, &["--restart", "--quarantine"]);
+    kill_process(guarded.job.pid(), Signal::QUIT).unwrap();
+    guarded.job.wait_for("dumped");
+    for (count, bystander) in [(1, "first bystander"), (2, "second bystander")] {
+        guarded.ask("ping");
+        let _clients = ["crash now", bystander].map(|line| guarded.tell(line));
+        guarded.wait_for_status("it was counted", |it| it["incidents"][0]["count"] == count);
+    }
+    guarded.wait_for_words(r#""crash now\n" is now in quarantine"#);
+    assert_eq!(guarded.ask("second bystander"), "done\n");
+    assert_eq!(guarded.status()["quarantined"], 1);
 }
 
 #[test]

@@ -6,9 +6,11 @@ use recording::event::{Effect, Entry, Event, Kind, Syscall};
 use recording::folder::{Input, Recording, Stretch, Text};
 use recording::moment::Moment;
 use recording::process::LogId;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use xxhash_rust::xxh3::xxh3_64;
 
 const MAX_BYTES: usize = protocol::live::quarantine::MAX_LENGTH;
+const MAX_ANSWERED: usize = 1 << 20;
 
 /// A log, read up to an event.
 pub struct Reading {
@@ -18,12 +20,14 @@ pub struct Reading {
     /// Where its thread stood, if it is a signal.
     pub rip: Option<u64>,
     pub input: Option<Received>,
+    /// The requests of clients that are whole and unanswered, as is every other like them, each
+    /// with its time.
+    pub unanswered: Vec<(u64, Vec<u8>)>,
 }
 
 #[derive(Clone)]
 pub struct Received {
     pub input: Input,
-    pub is_client: bool,
     pub thread: u32,
     pub time: u64,
     /// Whether the process has written to the connection since, or closed it.
@@ -57,6 +61,8 @@ fn read(recording: &Recording, stretch: Stretch, until: u64) -> Option<Reading> 
         peers: HashMap::new(),
         open: HashMap::new(),
         last: HashMap::new(),
+        requested: HashMap::new(),
+        answered: HashSet::new(),
     };
     let mut events = recording.events_in(&[stretch]);
     while events.next(|number, entry| number <= until && state.see(number, entry)).ok()?
@@ -73,7 +79,11 @@ fn read(recording: &Recording, stretch: Stretch, until: u64) -> Option<Reading> 
         let input = open.unwrap_or(&received.input).clone();
         Received { input, is_answered: open.is_none(), ..received.clone() }
     });
-    Some(Reading { event: state.event, time: state.time, rip: state.rip, input })
+    let open = state.open.iter().filter(|(_, it)| it.length == it.bytes.0.len() as u64);
+    let open = open.filter(|(_, it)| !state.answered.contains(&xxh3_64(&it.bytes.0)));
+    let unanswered =
+        open.filter_map(|(fd, it)| Some((*state.requested.get(fd)?, it.bytes.0.clone()))).collect();
+    Some(Reading { event: state.event, time: state.time, rip: state.rip, input, unanswered })
 }
 
 struct State {
@@ -90,6 +100,10 @@ struct State {
     /// the last answer.
     peers: HashMap<u64, (String, bool)>,
     open: HashMap<u64, Input>,
+    /// When each of those that is a client's was last added to.
+    requested: HashMap<u64, u64>,
+    /// The hashes of requests that have been answered.
+    answered: HashSet<u64>,
     /// By thread, its last read. The bytes are in `open` until they are answered.
     last: HashMap<u32, (u64, Received)>,
 }
@@ -142,6 +156,9 @@ impl State {
 
     fn answer(&mut self, fd: u64) {
         let Some(input) = self.open.remove(&fd) else { return };
+        if self.requested.remove(&fd).is_some() && self.answered.len() < MAX_ANSWERED {
+            self.answered.insert(xxh3_64(&input.bytes.0));
+        }
         if let Some((_, last)) = self.last.values_mut().find(|it| it.1.input.moment == input.moment)
         {
             last.input = input;
@@ -173,20 +190,9 @@ impl State {
         let room = MAX_BYTES.saturating_sub(input.bytes.0.len());
         input.bytes.0.extend(data(&writes, count).iter().flat_map(|write| &write.1).take(room));
         self.open.insert(fd, input);
+        self.requested.extend((is_client == Some(true)).then_some((fd, self.time)));
         let (thread, time) = (self.thread, self.time);
-        self.last.insert(
-            thread,
-            (
-                fd,
-                Received {
-                    input: empty,
-                    is_client: is_client == Some(true),
-                    thread,
-                    time,
-                    is_answered: false,
-                },
-            ),
-        );
+        self.last.insert(thread, (fd, Received { input: empty, thread, time, is_answered: false }));
     }
 }
 

@@ -1,21 +1,22 @@
 //! Finds in a window where a failure happened, the stacks there, and the input before it.
 
 mod input;
+mod signature;
 mod stacks;
 
 use crate::trigger::{Place, Trigger};
 use input::{Reading, read_inputs};
-use recording::folder::{Cause, Failure, Fate, Frame, Incident, Outcome, Reason, Recording};
+use recording::folder::{Cause, Failure, Fate, Incident, Outcome, Reason, Recording};
 use recording::moment::Moment;
 use recording::process::{Exit, LogId};
+use stacks::Sought;
+use std::collections::BTreeSet;
 use timeline::Launcher;
 
 /// A process that died this many nanoseconds before the program did is taken for the cause.
 const AFTERMATH: u64 = 1_000_000_000;
 /// An unanswered request that came this long before a crash is taken for its cause.
 const SUSPECT: u64 = 10_000_000_000;
-/// How many frames tell a crash's kind.
-const TELLING: usize = 8;
 /// How many of the processes that go on are looked at for the one that hangs.
 const MAX_LIVING: usize = 256;
 const SIGKILL: Exit = Exit::Signal(9);
@@ -26,6 +27,8 @@ pub struct Findings {
     program: String,
     cause: Option<Cause>,
     reading: Option<Reading>,
+    /// The end of what it printed after its last input.
+    last_words: Vec<u8>,
 }
 
 impl Findings {
@@ -40,7 +43,13 @@ impl Findings {
             stacks: Vec::new(),
             input: None,
         };
-        let mut findings = Self { incident, program: String::new(), cause: None, reading: None };
+        let mut findings = Self {
+            incident,
+            program: String::new(),
+            cause: None,
+            reading: None,
+            last_words: Vec::new(),
+        };
         recording.and_then(|recording| findings.locate(recording, trigger));
         findings
     }
@@ -73,16 +82,14 @@ impl Findings {
         Some(())
     }
 
-    /// The request that a crash is put down to, if the evidence is good: it was a client's, whole,
-    /// recent and never answered.
-    pub fn fatal_request(&self) -> Option<Vec<u8>> {
-        let Reading { input, time, .. } =
-            self.reading.as_ref().filter(|_| self.incident.reason == Reason::Crash)?;
-        let last = input
-            .as_ref()
-            .filter(|it| !it.is_answered && time.saturating_sub(it.time) < SUSPECT)?;
-        let is_whole = last.input.length == last.input.bytes.0.len() as u64;
-        (is_whole && last.is_client).then(|| last.input.bytes.0.clone())
+    /// The requests that a crash may be put down to: those of clients that were whole, recent and
+    /// unanswered, and whose like has never been answered.
+    pub fn suspects(&self) -> Vec<&[u8]> {
+        let reading = self.reading.iter().filter(|_| self.incident.reason == Reason::Crash);
+        let recent = reading.flat_map(|it| {
+            it.unanswered.iter().filter(|(time, _)| it.time.saturating_sub(*time) < SUSPECT)
+        });
+        Vec::from_iter(recent.map(|(_, request)| &request[..]).collect::<BTreeSet<_>>())
     }
 
     /// Replays to the failure. If that can't be done, the incident has no stacks.
@@ -96,61 +103,11 @@ impl Findings {
             .as_ref()
             .and_then(|it| it.input.as_ref())
             .filter(|it| is_hang && !it.is_answered);
-        let found = stacks::at(recording, launcher, moment, is_fault, busy.map(|it| it.thread));
-        self.incident.stacks = found.unwrap_or_default();
+        let heard = self.incident.input.as_ref().map_or(0, |input| input.moment.event);
+        let sought = Sought { moment, is_fault, thread: busy.map(|it| it.thread), heard };
+        (self.incident.stacks, self.last_words) =
+            stacks::at(recording, launcher, sought).unwrap_or_default();
     }
-
-    /// What failures of one kind have in common.
-    pub fn signature(&self, trigger: &Trigger) -> String {
-        let frames = self.incident.stacks.first().map_or(&[][..], |stack| &stack.frames);
-        let place = |frame: &Frame| {
-            frame.module.as_ref().map_or("?".into(), |it| format!("{it}+{:x}", frame.offset))
-        };
-        // Without a stack, an instruction's place in its page is all that is the same in each run.
-        let places =
-            || match self.reading.as_ref().and_then(|it| it.rip).filter(|_| frames.is_empty()) {
-                Some(rip) => format!("{:03x}", rip % 4096),
-                None => frames.iter().take(TELLING).map(place).collect::<Vec<_>>().join(" "),
-            };
-        let detail = match (self.incident.reason, self.cause) {
-            (Reason::Crash, Some(Cause::Fault(signal))) => {
-                format!("signal {} {}", signal.number, places())
-            }
-            (Reason::Crash, Some(Cause::Exit(exit))) => {
-                format!("status {} {}", exit.shell_status(), places())
-            }
-            // A thread that spins is found somewhere else each time, and any may be the last to be
-            // stuck.
-            (Reason::Check | Reason::Watchdog, _) => {
-                culprit(frames).and_then(|it| it.function.clone()).unwrap_or_default()
-            }
-            (Reason::Deadlock, _) => {
-                let mut all: Vec<_> = self
-                    .incident
-                    .stacks
-                    .iter()
-                    .filter_map(|it| culprit(&it.frames))
-                    .map(place)
-                    .collect();
-                all.sort();
-                all.dedup();
-                all.join(" ")
-            }
-            _ => String::new(),
-        };
-        let own = || {
-            format!("{} {} {detail}", self.incident.reason.name(), self.program).trim_end().into()
-        };
-        trigger.signature.clone().unwrap_or_else(own)
-    }
-}
-
-/// The innermost frame that is not of the C library, through which every abort and wait goes.
-pub fn culprit(frames: &[Frame]) -> Option<&Frame> {
-    let is_runtime = |name: &String| {
-        ["libc.so", "libc-", "libpthread", "ld-"].iter().any(|it| name.starts_with(it))
-    };
-    frames.iter().find(|frame| frame.module.as_ref().is_some_and(|name| !is_runtime(name)))
 }
 
 /// What a window that an earlier guard left is to be filed as, if anything.

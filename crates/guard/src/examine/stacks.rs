@@ -15,27 +15,43 @@ const PATIENCE: Duration = Duration::from_secs(300);
 /// The replay is as large as the program, which may be running beside it. It is given up, or not
 /// begun, if it would leave less memory than this.
 const LEAST_HEADROOM: u64 = 64 << 20;
+const MAX_PRINTED: usize = 16 << 10;
 const MAX_THREADS: usize = 32;
 
-struct Deadline(Instant);
+/// Where the stacks are wanted.
+pub struct Sought {
+    /// Just after this event, or just before if it `is_fault`.
+    pub moment: Moment,
+    pub is_fault: bool,
+    /// The thread to come first, if not the event's.
+    pub thread: Option<u32>,
+    /// The event after which output is wanted too.
+    pub heard: u64,
+}
 
-impl Observer for Deadline {
-    fn output(&mut self, _: &[u8]) {}
+struct Listener {
+    deadline: Instant,
+    printed: Vec<u8>,
+}
+
+impl Observer for Listener {
+    fn output(&mut self, bytes: &[u8]) {
+        self.printed.extend(bytes);
+        self.printed.drain(..self.printed.len().saturating_sub(MAX_PRINTED));
+    }
 
     fn goes_on(&mut self, _: u64) -> bool {
-        Instant::now() < self.0 && memory::headroom() >= LEAST_HEADROOM
+        Instant::now() < self.deadline && memory::headroom() >= LEAST_HEADROOM
     }
 }
 
-/// The stacks just after the event at `moment`, or just before if that `is_fault`. First comes that
-/// of the `chosen` thread, or else of the event's.
+/// The stacks, and the end of the output.
 pub fn at(
     recording: &Recording,
     launcher: &Launcher,
-    moment: Moment,
-    is_fault: bool,
-    chosen: Option<u32>,
-) -> Option<Vec<Stack>> {
+    sought: Sought,
+) -> Option<(Vec<Stack>, Vec<u8>)> {
+    let Sought { moment, is_fault, thread: chosen, heard } = sought;
     let goal =
         if is_fault { Position::before(moment.event) } else { Position::after(moment.event) };
     let place = (recording.stretch_with(moment.log, goal.event)?, goal.event);
@@ -45,7 +61,10 @@ pub fn at(
     let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
     let means = Means { memory: 0, slots: NonZero::<usize>::MIN };
     let mut history = History::open(recording.clone(), place, None, launcher, means).ok()?;
-    let outcome = history.pass_to(goal, &mut Deadline(Instant::now() + PATIENCE)).ok()?;
+    let mut listener = Listener { deadline: Instant::now() + PATIENCE, printed: Vec::new() };
+    history.pass_to(Position::after(heard).min(goal), &mut listener).ok()?;
+    listener.printed.clear();
+    let outcome = history.pass_to(goal, &mut listener).ok()?;
     let here = (outcome != Outcome::Interrupted).then(|| history.here())?;
     let first = chosen.unwrap_or(if is_fault { here.thread() } else { here.last_thread() });
     let mut threads: Vec<_> = here.threads().ok()?.into_iter().map(|thread| thread.id).collect();
@@ -64,7 +83,7 @@ pub fn at(
         .into_iter()
         .take(MAX_THREADS)
         .filter_map(|it| walk(recording, here, it, &modules, &files));
-    Some(stacks.collect())
+    Some((stacks.collect(), listener.printed))
 }
 
 fn walk(

@@ -8,7 +8,7 @@ use crate::control::{Answer, Question, Running};
 use crate::trigger::{Place, Trigger};
 use linux_raw_sys::general::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use protocol::channel;
-use recording::folder::Reason;
+use recording::folder::{Input, Reason};
 use recording::process::Exit;
 use rustix::process::{Pid, Signal, kill_process};
 use std::os::fd::{AsFd, OwnedFd};
@@ -20,6 +20,7 @@ use supervisor::{Alarm, Notice, Pauses, Sign, memory};
 /// long.
 const DOUBTFUL: [u32; 2] = [SIGINT, SIGQUIT];
 const DOUBT: Duration = Duration::from_secs(60);
+const PROMPT: Duration = Duration::from_secs(3);
 const SIGKILL: Exit = Exit::Signal(9);
 
 impl Guard<'_> {
@@ -65,6 +66,14 @@ impl Guard<'_> {
         if self.was_hung_up && matches!(exit, Exit::Signal(signal) if i32::from(signal) == hangup) {
             self.stop = Some((hangup, Instant::now()));
         }
+        // One that may have meant something else counts only if it looks like the cause.
+        let is_cause = |&mut (signal, at): &mut (i32, Instant)| {
+            let is_prompt = at.elapsed() < PROMPT && !matches!(exit, Exit::Signal(_));
+            !DOUBTFUL.contains(&signal.cast_unsigned())
+                || is_prompt
+                || [0, 128 + signal].contains(&exit.shell_status().into())
+        };
+        self.stop.take_if(|stop| !is_cause(stop));
         let stop = self.stop_signal();
         // A daemon goes on in a process that it has started.
         let members =
@@ -239,7 +248,7 @@ impl Guard<'_> {
                 .say_once("the quarantine is full, so further requests are let through".into());
         }
         self.current.iter_mut().for_each(|watched| watched.run.quarantine(&request));
-        (self.options.say)(&format!("a request of {} bytes is now in quarantine", request.len()));
+        (self.options.say)(&format!("{} is now in quarantine", quote(&request)));
         self.quarantined.push(request);
     }
 
@@ -272,10 +281,15 @@ impl Guard<'_> {
             window: self.options.window.as_nanos().try_into().unwrap_or(u64::MAX),
             budget: self.options.budget,
             restarts: self.restarts,
-            quarantined: self.quarantined.len() as u64,
+            is_restarting: self.restart_at.is_some(),
+            quarantined: self.quarantined.iter().map(|request| quote(request)).collect(),
             health,
         }
     }
+}
+
+fn quote(request: &[u8]) -> String {
+    Input::quote(request, request.len() as u64)
 }
 
 fn sum(earlier: Pauses, later: Pauses) -> Pauses {

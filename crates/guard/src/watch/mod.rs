@@ -275,7 +275,11 @@ impl Guard<'_> {
     /// Starts the program again if that is due, and otherwise returns when it may be.
     fn restart(&mut self) -> Option<Instant> {
         let is_over = self.stop_signal().is_some() || !self.may_restart;
-        self.restart_at.take_if(|_| is_over);
+        if self.restart_at.take_if(|_| is_over).is_some() {
+            // It has been stopped, though it was down just then.
+            self.exit =
+                self.stop_signal().map_or(self.exit, |it| Exit::Signal(it.to_le_bytes()[0]));
+        }
         let (due, now) = (self.restart_at?, Instant::now());
         if now < due {
             return Some(due);

@@ -32,6 +32,8 @@ pub struct Office {
     /// The clerk that is at work, and on what.
     clerk: Option<(Pid, Case)>,
     channel: Option<OwnedFd>,
+    /// The requests that the current crash may be put down to, and the last one.
+    suspects: [Vec<Vec<u8>>; 2],
     filed: VecDeque<PathBuf>,
     hook: Option<(Pid, Instant)>,
     past_hooks: VecDeque<Pid>,
@@ -117,15 +119,33 @@ impl Office {
         }
     }
 
-    /// Returns a request that has killed the program, if the clerk has found one.
+    /// Returns a request that has killed the program, once that is clear: it was the only suspect,
+    /// or the only one of two crashes in a row.
     pub fn hear(&mut self, folder: &Folder) -> Option<Vec<u8>> {
         match channel::receive(self.descriptor()?) {
-            Ok(Some((Message::Fatal(request), _))) => return Some(request),
+            Ok(Some((Message::Suspect(request, more), _))) => {
+                self.suspects[0].push(request);
+                if more == 0 {
+                    return self.convict();
+                }
+            }
             Ok(Some((Message::Filed(name), _))) => {
                 self.filed.push_back(folder.incidents().join(name))
             }
             Ok(None) | Err(_) => self.channel = None,
         }
+        None
+    }
+
+    fn convict(&mut self) -> Option<Vec<u8>> {
+        let [mut now, before] = std::mem::take(&mut self.suspects);
+        if now.len() > 1 && now.iter().any(|it| before.contains(it)) {
+            now.retain(|it| before.contains(it));
+        }
+        if now.len() == 1 {
+            return now.pop();
+        }
+        self.suspects[1] = now;
         None
     }
 

@@ -42,6 +42,11 @@ fn hash(file: &File) -> io::Result<(ContentId, u64)> {
     read_all(file, |_, _| Ok(()))
 }
 
+/// The name that `file` would be stored by, if it can be read.
+pub fn identify(file: &File) -> Option<ContentId> {
+    hash(file).ok().map(|(content, _)| content)
+}
+
 /// Fails unless the file at `path` holds `content`.
 pub fn check(path: &Path, content: ContentId) -> Result<()> {
     let (file, _) = frame::open(path)?;

@@ -103,16 +103,24 @@ pub struct Input {
     pub bytes: Text,
 }
 
-/// The start of the bytes, quoted, and who sent them.
+impl Input {
+    /// The start of a request of `length` bytes, in quotes.
+    pub fn quote(bytes: &[u8], length: u64) -> String {
+        const SHOWN: usize = 80;
+        let shown = &bytes[..bytes.len().min(SHOWN)];
+        let rest = if length > shown.len() as u64 {
+            format!("... ({length} bytes)")
+        } else {
+            String::new()
+        };
+        format!("\"{}\"{rest}", shown.escape_ascii())
+    }
+}
+
 impl fmt::Display for Input {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        const SHOWN: usize = 80;
-        let shown = &self.bytes.0[..self.bytes.0.len().min(SHOWN)];
-        write!(f, "\"{}\"", shown.escape_ascii())?;
-        if self.length > shown.len() as u64 {
-            write!(f, "... ({} bytes)", self.length)?;
-        }
-        write!(f, " from {}", self.peer.as_deref().unwrap_or("standard input"))
+        let peer = self.peer.as_deref().unwrap_or("standard input");
+        write!(f, "{} from {peer}", Self::quote(&self.bytes.0, self.length))
     }
 }
 

@@ -25,6 +25,7 @@ mod tree;
 mod writer;
 
 pub use checkpoint::{CheckpointWriter, Image, KnownPages, PAGE, PageHash, Stored};
+pub use content::identify;
 pub use error::{Error, Problem, Result};
 pub use failure::{Cause, Failure};
 pub use home::{Home, list, remove};

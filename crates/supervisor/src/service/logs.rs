@@ -27,7 +27,7 @@ pub struct Logs<'w> {
     pub range: Option<Range>,
     /// What the front is yet to be told.
     pub notices: Vec<Notice>,
-    files: Files,
+    pub files: Files,
     notes: HashSet<String>,
     entries: Vec<u8>,
 }
@@ -165,15 +165,16 @@ impl<'w> Logs<'w> {
         let room = self.window.as_ref().map_or(u64::MAX, Window::spare);
         let count = self.writer.recording().files.len();
         let stored = self.files.store(file, self.writer, room);
-        let content = self.tolerate(stored)?.flatten();
+        let stored = self.tolerate(stored)?.flatten();
+        let content = stored.or_else(|| self.files.defer(file, self.window.as_mut()?));
         let recording = self.writer.recording();
         let bounds = (self.range.as_mut().zip(content))
             .map(|(range, content)| range.bounds(content, || recording.open_file(content).ok()));
         peer.reply(&Reply::Stored(content, bounds.unwrap_or_default()));
         if let (Some(content), Some(log), Some(window)) = (content, &mut peer.log, &mut self.window)
         {
-            window.used +=
-                if recording.files.len() > count { recording.files[&content].0 } else { 0 };
+            let new = recording.files.get(&content).filter(|_| recording.files.len() > count);
+            window.used += new.map_or(0, |file| file.0);
             peer.mapped.insert(content);
             log.fresh.insert(content);
             log.file.iter().for_each(|file| self.writer.note_use(file, content));

@@ -50,8 +50,11 @@ impl Range {
             ),
             Phase::After => return None,
         };
-        let what =
-            if is_found { what } else { "is not among the symbols of any program or library" };
+        let what = if is_found {
+            what
+        } else {
+            "is not among the symbols of any program or library, or is chosen at run time as strlen is"
+        };
         Some(format!("the function {name} {what}, so {so}"))
     }
 }

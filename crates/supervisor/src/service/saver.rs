@@ -14,6 +14,7 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 /// A copy that is silent for this long has been stopped.
@@ -21,6 +22,9 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// The program's writes make the copy grow, so it is given up when less memory than this is left.
 pub const LEAST_HEADROOM: u64 = 16 << 20;
 const HEADROOM_EVERY: Duration = Duration::from_millis(20);
+
+/// The bytes that a checkpoint may add, and where to keep count of those that it has.
+pub type Room = (u64, Arc<AtomicU64>);
 
 pub struct Saver {
     /// `None` while a thread has it.
@@ -85,7 +89,7 @@ impl Saver {
 
     /// Starts on the next, unless one is under way, and says whether it did. With a `room` to keep
     /// to, it is synced too.
-    pub fn start(&mut self, recording: &Recording, room: Option<u64>) -> io::Result<bool> {
+    pub fn start(&mut self, recording: &Recording, room: Option<Room>) -> io::Result<bool> {
         let next = self.running.is_none().then(|| self.queue.pop_front()).flatten();
         let Some((mut checkpoint, copy)) = next else { return Ok(false) };
         let mut known = self.known.take().unwrap_or_default();
@@ -120,11 +124,16 @@ impl Saver {
 fn receive(
     copy: BorrowedFd,
     seed: u64,
-    (folder, known, room): (&Path, &mut KnownPages, Option<u64>),
+    (folder, known, room): (&Path, &mut KnownPages, Option<Room>),
     checkpoint: &mut Checkpoint,
     storing: &mut Duration,
 ) -> Result<Stored, Unsaved> {
-    let mut writer = CheckpointWriter::new(folder, known, room.unwrap_or(u64::MAX), room.is_some());
+    let mut writer = CheckpointWriter::new(
+        folder,
+        known,
+        room.as_ref().map_or(u64::MAX, |it| it.0),
+        room.is_some(),
+    );
     let (mut entries, mut looked) = (Vec::new(), Instant::now());
     for timeout in [Timeout::Recv, Timeout::Send] {
         let _ = set_socket_timeout(copy, timeout, Some(PATIENCE));
@@ -147,6 +156,7 @@ fn receive(
             }
             Part::Pages(pages) => {
                 writer.fill(&pages).map_err(Unsaved::Disk)?;
+                room.iter().for_each(|room| room.1.store(writer.added(), Relaxed));
                 *storing += began.elapsed();
             }
             Part::TooLarge => return Err(Unsaved::TooLarge),

@@ -11,6 +11,8 @@ use recording::folder::{Checkpoint, PAGE, Record};
 use std::collections::HashMap;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 /// Pruning takes at most this part of the time, unless room has run out.
@@ -91,7 +93,8 @@ impl Service<'_, '_> {
     }
 
     fn save_next(&mut self) -> Result<(), Stop> {
-        let room = self.logs.window.as_ref().map(|window| window.spare());
+        let room =
+            self.logs.window.as_ref().map(|window| (window.spare(), Arc::clone(&window.incoming)));
         // Without a thread there is no checkpoint, and the log goes on.
         if self.saver.start(self.logs.writer.recording(), room).unwrap_or(false) {
             self.saver.descriptor().iter().try_for_each(|&done| self.watch(done, Source::SAVER))?;
@@ -107,6 +110,7 @@ impl Service<'_, '_> {
         };
         let (logs, id, segment) = (&mut *self.logs, checkpoint.log, checkpoint.segment);
         let mut is_stored = false;
+        logs.window.iter().for_each(|window| window.incoming.store(0, Relaxed));
         match outcome {
             Ok(stored) => {
                 checkpoint.added = stored.added.iter().map(|chunk| chunk.1).sum();
@@ -177,6 +181,7 @@ impl Service<'_, '_> {
         let open = self.peers.values().filter_map(|peer| peer.log.as_ref());
         let living: HashMap<_, _> = open.map(|log| (log.id, log.active)).collect();
         let mapped = self.peers.values().flat_map(|peer| &peer.mapped).copied().collect();
+        logs.files.catch_up(&mapped, logs.writer, window);
         window.prune(logs.writer, &living, mapped);
         window.describe(logs.writer.recording(), &living, &mut self.health);
         logs.notices.push(Notice::Health(self.health.clone()));

@@ -9,6 +9,8 @@ use crate::{Rolling, host};
 use recording::folder::{Log, Recording, Result, Writer};
 use recording::process::{ContentId, LogId};
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 /// What is left free on the disk for others.
@@ -29,6 +31,8 @@ pub struct Window {
     pub room: u64,
     /// The bytes that it took when it was last pruned, and has been given since.
     pub used: u64,
+    /// What a checkpoint that is being stored has added so far.
+    pub incoming: Arc<AtomicU64>,
     /// If set, the window is counted back from this time.
     pub held: Option<u64>,
     /// The bytes that the last checkpoint needed, if it didn't fit.
@@ -44,7 +48,7 @@ pub struct Window {
 impl Window {
     pub fn new(rolling: &Rolling) -> Self {
         let length = rolling.window.as_nanos().try_into().unwrap_or(u64::MAX);
-        let (used, held, shortfall, suspension, is_cut, news) = Default::default();
+        let (used, incoming, held, shortfall, suspension, is_cut, news) = Default::default();
         let room = rolling.room;
         Self {
             length,
@@ -52,6 +56,7 @@ impl Window {
             incident_room: (rolling.incident_room, false),
             room,
             used,
+            incoming,
             held,
             shortfall,
             suspension,
@@ -73,12 +78,26 @@ impl Window {
 
     /// Whether it must be pruned at once.
     pub fn is_full(&self) -> bool {
-        self.used > self.room / 8 * 7 && !self.is_suspended()
+        self.used + self.incoming.load(Relaxed) > self.room / 8 * 7 && !self.is_suspended()
     }
 
     /// How much a checkpoint or a file may add.
     pub fn spare(&self) -> u64 {
         (self.room / 8 * 7).saturating_sub(self.used)
+    }
+
+    /// Whether a file of `length` bytes will fit once there is room again.
+    pub fn could_hold(&self, length: u64) -> bool {
+        length <= self.incident_room.0 / 2
+    }
+
+    /// Mapped files of so many `bytes` have yet to be stored.
+    pub fn await_files(&mut self, bytes: u64) {
+        self.shortfall = self.shortfall.max(bytes);
+        if self.suspension.as_ref().is_none_or(|(_, until)| *until < Instant::now() + SOON) {
+            let reason = self.suspension.as_ref().map(|it| it.0.clone());
+            self.suspend(reason.unwrap_or("there is no room for a mapped file".into()), SOON);
+        }
     }
 
     /// Writing has failed.
@@ -118,7 +137,8 @@ impl Window {
         // A process that has fallen silent keeps the window before that, which shows why it did.
         let now = self.held.unwrap_or_else(host::now);
         let end = |log: &Log| living.get(&log.begun.log).map_or(now, |&active| active.min(now));
-        let target = (self.room / 4 * 3).saturating_sub(self.shortfall);
+        let reserved = self.shortfall.max(self.incoming.load(Relaxed));
+        let target = (self.room / 4 * 3).saturating_sub(reserved);
         let rooms = [target, target.min(self.room / 2)];
         let mut kept =
             recording.select(|log| end(log).saturating_sub(self.length), mapped.clone(), rooms);
@@ -130,7 +150,7 @@ impl Window {
         }
         let nothing = recording.select_none(mapped);
         let least = nothing.bytes + self.shortfall.max(LEAST_ROOM);
-        if kept.bytes + self.shortfall > self.room / 8 * 7 {
+        if kept.bytes + reserved > self.room / 8 * 7 {
             kept = nothing;
         }
         self.used = kept.bytes;
@@ -179,7 +199,7 @@ impl Window {
 
 /// What a budget has to be, for a process that takes this many `bytes`.
 fn needs(bytes: u64) -> String {
-    format!("the program needs {}M", (4 * bytes).div_ceil(1 << 20))
+    format!("the program needs {}M", (4 * bytes).div_ceil(1 << 20).next_power_of_two())
 }
 
 /// The recording's own folder may not exist yet.

@@ -223,7 +223,8 @@ impl<'a> History<'a> {
         observer: &mut dyn Observer,
     ) -> Result<Outcome, Error> {
         loop {
-            let ran = self.here.run(&mut self.supply, goal, u64::MAX, Purpose::Seek, observer)?;
+            let purpose = Purpose::First(Seen::Nothing);
+            let ran = self.here.run(&mut self.supply, goal, u64::MAX, purpose, observer)?;
             if let Some(outcome) = outcome(&ran, observer) {
                 return Ok(outcome);
             }

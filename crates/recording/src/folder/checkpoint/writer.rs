@@ -85,6 +85,11 @@ impl<'a> CheckpointWriter<'a> {
         Ok(())
     }
 
+    /// The bytes that it has stored so far.
+    pub fn added(&self) -> u64 {
+        self.needed.min(self.room)
+    }
+
     fn store_pages(&mut self) -> Result<()> {
         let pages = std::mem::take(&mut self.pages);
         let number = self.filling.pop_front();
