@@ -66,7 +66,7 @@ fn verify_finds_a_damaged_chunk_and_a_checkpoint_that_is_not_the_replays_state()
         .unwrap()
         .path();
     let mut bytes = fs::read(&chunk).unwrap();
-    bytes[20] ^= 1;
+    *bytes.last_mut().unwrap() ^= 1;
     fs::remove_file(&chunk).unwrap();
     fs::write(&chunk, bytes).unwrap();
     let name = chunk.file_name().unwrap().to_str().unwrap();

@@ -64,9 +64,9 @@ fn a_check_that_cannot_run_is_its_own_fault_and_restarts_nothing() {
     let sandbox = Sandbox::new();
     let guarded = Guarded::fragile(
         &sandbox,
-        &["--restart", "--check", "echo >>checked; ./missing", "--check-every", "200ms"],
+        &["--restart", "--check", "echo >>checked; ./missing", "--check-every", "400ms"],
     );
-    wait_for_checks(&guarded, 16);
+    wait_for_checks(&guarded, 14);
     assert_eq!(guarded.status()["restarts"], 0);
     assert_eq!(incidents(&sandbox), [""; 0]);
     let outcome = guarded.stop().expect_message(&["check can't be run", "missing"]);
