@@ -54,7 +54,9 @@ impl Clerk<'_> {
         let share = budget::for_incidents(self.options.budget);
         // A window that was never written, or can't be read, leaves a failure that can still be
         // counted.
-        let mut writer = window.and_then(|window| Writer::reopen(window).ok());
+        let reopened = window.filter(|window| window.exists()).map(Writer::reopen).transpose();
+        let complain = |error: &_| (self.options.say)(&format!("a window is lost: {error}"));
+        let mut writer = reopened.inspect_err(complain).ok().flatten();
         let Some(trigger) = trigger.or_else(|| examine::leftover(writer.as_ref()?.recording()))
         else {
             return Ok(());
@@ -70,7 +72,7 @@ impl Clerk<'_> {
             writer.as_ref().is_some_and(|it| has_history(it.recording(), &findings.incident));
         if let Some(writer) = &mut writer {
             // On a full disk this fails, and the failure is counted all the same.
-            let _ = writer.retain(&fitted(writer.recording(), share), false);
+            let _ = trim(writer, &fitted(writer.recording(), share));
             findings.add_stacks(writer.recording(), self.launcher);
         }
         let (signature, incident) = (findings.signature(&trigger), &findings.incident);
@@ -156,12 +158,7 @@ impl Clerk<'_> {
         let (name, target) = (stored.name.clone(), self.folder.incidents().join(&stored.name));
         ledger.stored.push(stored);
         let mut finish = || {
-            writer.retain(&kept, false)?;
-            if kept.is_cut {
-                writer.record(&Record::Note {
-                    text: "the window was shortened to fit the budget".into(),
-                })?;
-            }
+            trim(&mut writer, &kept)?;
             writer.record(&Record::Incident(incident.clone().into()))?;
             writer.conclude(incident.time)?;
             writer.sync()?;
@@ -184,6 +181,13 @@ impl Clerk<'_> {
             .find(|name| !self.folder.incidents().join(name).exists())
             .expect("there are names without end")
     }
+}
+
+fn trim(writer: &mut Writer, kept: &Selection) -> recording::folder::Result<()> {
+    let text = String::from("the window was shortened to fit the budget");
+    writer.retain(kept, false)?;
+    let is_news = kept.is_cut && !writer.recording().notes.contains(&text);
+    if is_news { writer.record(&Record::Note { text }) } else { Ok(()) }
 }
 
 /// As much as fits in `room`, with a trail if that leaves most of it for later incidents.

@@ -176,6 +176,10 @@ fn make(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
+pub fn usage_of(recording: &Path) -> u64 {
+    usage(recording, &mut HashSet::new(), 0)
+}
+
 /// A file with several names counts once.
 fn usage(path: &Path, seen: &mut HashSet<u64>, depth: usize) -> u64 {
     let Some(file) = fs::symlink_metadata(path).ok().filter(|file| seen.insert(file.ino())) else {

@@ -5,6 +5,7 @@ use super::run::{Purpose, Watched};
 use super::{Guard, family};
 use crate::clerk::Case;
 use crate::control::{Answer, Question, Running};
+use crate::folder;
 use crate::trigger::{Place, Trigger};
 use linux_raw_sys::general::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use protocol::channel;
@@ -96,11 +97,11 @@ impl Guard<'_> {
             self.restart_at = Some(self.backoff.next(watched.began.elapsed()));
         }
         self.pauses = sum(self.pauses, watched.health.pauses);
+        self.other_bytes += folder::usage_of(&watched.window);
         self.ending.push(watched);
         if self.restart_at.is_some() {
             self.kill_family();
         }
-        self.measure();
     }
 
     /// Kills what is left of a run, and says whether there was anything.

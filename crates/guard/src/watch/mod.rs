@@ -17,7 +17,7 @@ use crate::trigger::{Place, Trigger};
 use crate::{Error, Options, budget, control};
 use check::Check;
 use office::Office;
-use recording::folder::Reason;
+use recording::folder::{Problem, Reason, Recording};
 use recording::process::Exit;
 use restart::Backoff;
 use run::{Purpose, Watched};
@@ -34,6 +34,8 @@ use watchdog::Watchdog;
 
 /// How often what has failed is tried again, and incidents are measured, which the user may delete.
 const ROUND: Duration = Duration::from_secs(2);
+/// Incidents may have so many files that this has to be rarer.
+const ROUND_THRIFT: u32 = 200;
 /// How long a restart waits for the last run's processes to die and free their ports.
 const DYING: Duration = Duration::from_secs(5);
 const DYING_STEP: Duration = Duration::from_millis(2);
@@ -85,7 +87,12 @@ pub fn guard(options: &Options, engine: OwnedFd, launcher: &Launcher) -> Result<
     };
     folder.recordings(Use::Save).iter().for_each(|copy| folder.delete(copy));
     for window in [Use::Case, Use::Run].into_iter().flat_map(|it| folder.recordings(it)) {
-        guard.office.add(Case { trigger: None, window: Some(window) }, folder);
+        match Recording::open(&window) {
+            Err(error) if matches!(error.problem, Problem::Newer(_)) => {
+                (options.say)(&error.to_string())
+            }
+            _ => guard.office.add(Case { trigger: None, window: Some(window) }, folder),
+        }
     }
     guard.measure();
     let watched = guard.start().map(|()| guard.watch());
@@ -182,9 +189,11 @@ impl Guard<'_> {
     fn watch(&mut self) -> Exit {
         loop {
             let wake = self.step();
-            let is_done =
-                self.current.is_none() && self.restart_at.is_none() && self.ending.is_empty();
-            if is_done && (self.office.is_idle() || self.is_impatient) {
+            let is_filed = self.ending.is_empty() && self.office.is_idle();
+            if self.current.is_none()
+                && self.restart_at.is_none()
+                && (is_filed || self.is_impatient)
+            {
                 return self.exit;
             }
             let Some(source) = self.wait(wake.saturating_duration_since(Instant::now())) else {
@@ -244,8 +253,9 @@ impl Guard<'_> {
     fn step(&mut self) -> Instant {
         let restart = self.restart();
         if Instant::now() >= self.next_round {
-            self.next_round = Instant::now() + ROUND;
+            let began = Instant::now();
             self.measure();
+            self.next_round = Instant::now() + ROUND.max(began.elapsed() * ROUND_THRIFT);
             if self.listener.is_none() {
                 self.listener =
                     self.folder.prepare().and_then(|()| control::serve(self.folder)).ok();

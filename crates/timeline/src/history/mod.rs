@@ -137,6 +137,9 @@ impl<'a> History<'a> {
 
     /// Learns that the file of `log` now holds `length` bytes of whole events.
     pub fn extend(&mut self, log: LogId, length: u64) -> Result<(), Error> {
+        if self.supply.recording.stretches(log).is_empty() {
+            self.refresh()?;
+        }
         self.supply.extend(&Stretch { log, segments: 0..1 }, length)
     }
 
