@@ -103,7 +103,7 @@ impl<'w> Logs<'w> {
         }
         let begun = Begun { log: id, origin, pid, parent_pid, program, args, time, parent_segment };
         self.record(&Record::Begun(begun))?;
-        let (file, segment, fresh, needs_checkpoint, sentry) = Default::default();
+        let (file, segment, lit, fresh, needs_checkpoint, sentry) = Default::default();
         let cadence = Cadence::new(is_fork);
         let mut log = OpenLog {
             id,
@@ -114,6 +114,7 @@ impl<'w> Logs<'w> {
             active: time,
             fresh,
             cadence,
+            lit,
             needs_checkpoint,
             sentry,
         };

@@ -29,6 +29,8 @@ pub struct OpenLog {
     pub file: Option<LogWriter>,
     /// The number of that segment, or of one that is left out.
     pub segment: u32,
+    /// The event after which it was last dark.
+    pub lit: u64,
     /// When it last had entries.
     pub active: u64,
     /// The files that were stored for it since its last checkpoint.

@@ -9,6 +9,9 @@ use recording::folder::{Outcome, Record, Text, Unrecorded};
 use recording::process::Origin;
 use std::os::fd::OwnedFd;
 
+/// A segment that no log has, for a fork that was made while its parent was dark.
+const UNKEPT: u32 = u32::MAX;
+
 impl Service<'_, '_> {
     /// `peer` is not among the others meanwhile.
     pub(super) fn handle(
@@ -95,14 +98,19 @@ impl Service<'_, '_> {
         let logs = &mut *self.logs;
         let mut parent_segment = None;
         match beginning.origin {
-            Origin::Fork { parent, .. } if logs.window.is_some() || logs.range.is_some() => {
+            Origin::Fork { parent, event } if logs.window.is_some() || logs.range.is_some() => {
                 // The fork is in the parent's ring at the latest.
                 let mut open = self.peers.values_mut().filter_map(|peer| peer.log.as_mut());
                 parent_segment = Some(match open.find(|log| log.id == parent) {
+                    Some(log) if event <= log.lit => UNKEPT,
                     Some(log) => logs.drain(log).map(|()| log.segment)?,
                     None => {
-                        let parent = logs.writer.recording().logs.get(&parent);
-                        parent.and_then(|log| log.ended.as_ref()).map_or(0, |ended| ended.segment)
+                        let recording = logs.writer.recording();
+                        let ended = recording.logs.get(&parent).and_then(|log| log.ended.as_ref());
+                        let stretch = recording.stretch_with(parent, event.saturating_sub(1));
+                        let has_end =
+                            |it: &u32| stretch.is_some_and(|stretch| stretch.segments.contains(it));
+                        ended.map(|ended| ended.segment).filter(has_end).unwrap_or(UNKEPT)
                     }
                 });
             }

@@ -75,6 +75,7 @@ impl Service<'_, '_> {
         log.needs_checkpoint = log.file.is_none()
             || log.cadence.wants_parting(usage)
             || self.logs.policy.checkpoint_every.is_some();
+        log.lit = if log.file.is_none() { event } else { log.lit };
         log.cadence.taken(usage);
         log.fresh.clear();
         self.health.pauses.note(pause);

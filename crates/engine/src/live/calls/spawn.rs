@@ -260,6 +260,11 @@ fn fork(call: &mut Call, request: &Request) -> Option<()> {
     bases::change(old_bases, [task.registers[FsBase], task.registers[GsBase]]);
     run::announce(task, space);
     drop_uninherited(space);
+    if space.log.duties.awaits_entry {
+        // Its parent's log may not be kept, and the supervisor then wants a checkpoint before it
+        // runs.
+        space.log.ask(&protocol::live::Report::Full, &[]);
+    }
     Some(())
 }
 
