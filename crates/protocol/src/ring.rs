@@ -51,7 +51,9 @@ struct Positions {
     /// Where the latest checkpoint is. The reader stops there until it has been told of it.
     cut: AtomicU64,
     usage: [AtomicU64; 2],
-    _end: [u64; 12],
+    /// When the writer had a fault that may yet prove fatal, or 0.
+    faulted: AtomicU64,
+    _end: [u64; 11],
     /// What `published` was when the writer's threads last all waited for one another.
     stuck_at: AtomicU64,
     /// What `published` was when the proposal was made. It counts only while that is still so.
@@ -142,6 +144,11 @@ impl Writer {
         words.zip([cpu, pages]).for_each(|(word, value)| word.store(value, Ordering::Relaxed));
     }
 
+    /// Sets what [`Reader::faulted`] gives.
+    pub fn set_faulted(&self, time: Option<u64>) {
+        self.mapping.positions().faulted.store(time.unwrap_or(0), Ordering::Relaxed);
+    }
+
     /// Holds the reader up here, until it calls [`Reader::pass_cut`].
     pub fn cut(&self) {
         self.mapping.positions().cut.store(self.written, Ordering::Release);
@@ -221,6 +228,11 @@ impl Reader {
     pub fn usage(&self) -> Usage {
         let [cpu, pages] = self.mapping.positions().usage.each_ref();
         Usage { cpu: cpu.load(Ordering::Relaxed), pages: pages.load(Ordering::Relaxed) }
+    }
+
+    /// When the writer had a fault that may yet prove fatal.
+    pub fn faulted(&self) -> Option<u64> {
+        Some(self.mapping.positions().faulted.load(Ordering::Relaxed)).filter(|&time| time > 0)
     }
 
     /// Whether all threads waited for one another after all that has been read.

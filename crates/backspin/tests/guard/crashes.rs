@@ -83,6 +83,17 @@ fn each_way_of_ending_badly_is_an_incident_and_a_clean_exit_is_none() {
 }
 
 #[test]
+fn a_fault_is_kept_though_its_handler_outlasts_the_window() {
+    let sandbox = Sandbox::new();
+    let guarded = Guarded::fragile(&sandbox, &["--window", "200ms", "--checkpoint-every", "50ms"]);
+    let _client = guarded.tell("crash slowly");
+    guarded.job.finish().expect_status(139);
+    let path = &incidents(&sandbox)[0];
+    assert_eq!(examine(&sandbox, path)["incident"]["input"]["text"], "crash slowly\n");
+    assert_eq!(sandbox.backspin(&["events", path]).out().matches("--- SIGSEGV").count(), 2);
+}
+
+#[test]
 fn a_crash_under_a_shell_is_one_incident_in_the_process_that_crashed() {
     let sandbox = Sandbox::new();
     let guarded = Guarded::inside(&sandbox, &[], &[], &["sh", "-c", "./fragile PORT; exit $?"]);

@@ -29,19 +29,30 @@ pub fn count_sleepers(space: &mut Space) {
     }
 }
 
-/// A signal is about to be delivered.
-pub fn signalled(space: &mut Space, signal: u32) {
+/// A signal is about to be delivered. If it `passes_on`, it is fatal or a process has sent it, as a
+/// crash handler does when it is done.
+pub fn signalled(space: &mut Space, signal: u32, passes_on: bool) {
     if FAULTS.map(u32::from).contains(&signal) {
+        if !passes_on || !has_faulted(space) {
+            // A handler may take longer than the window.
+            let now = space.log.clock.now();
+            space.log.ring().inspect(|ring| ring.set_faulted(Some(now)));
+        }
         space.vigil.fault = Some(space.log.position().1);
     }
 }
 
+fn has_faulted(space: &Space) -> bool {
+    space.vigil.fault.is_some_and(|fault| space.log.position().1 - fault <= HANDLER_EVENTS)
+}
+
+/// Withdraws a fault that the process has got over.
+pub fn review(space: &Space) {
+    space.log.ring().filter(|_| !has_faulted(space)).inspect(|ring| ring.set_faulted(None));
+}
+
 pub fn before_ending(space: &mut Space, exit: Exit) {
-    let is_recent = |fault: u64| space.log.position().1 - fault <= HANDLER_EVENTS;
-    if space.log.duties.is_guarded
-        && exit != Exit::Status(0)
-        && space.vigil.fault.is_some_and(is_recent)
-    {
+    if space.log.duties.is_guarded && exit != Exit::Status(0) && has_faulted(space) {
         space.log.report(&Report::Crashed);
     }
 }

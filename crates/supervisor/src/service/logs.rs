@@ -15,6 +15,7 @@ use recording::process::{LogId, Origin};
 use std::collections::HashSet;
 use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
+use std::time::Instant;
 
 /// Bounds on notes. Together they fit the link's buffer.
 const MAX_NOTES: usize = 64;
@@ -220,6 +221,9 @@ impl<'w> Logs<'w> {
         self.take(log);
         self.entries.extend(log.ring.proposal());
         self.write(log)?;
+        if let (Some(window), true) = (&mut self.window, log.sentry.has_crashed) {
+            window.crashes.extend(log.ring.faulted().map(|time| (log.id, (time, Instant::now()))));
+        }
         let pattern = self.policy.rolling.as_ref().map(|rolling| rolling.pattern.as_ref());
         let sign = pattern.and_then(|pattern| log.sentry.end(&peer.outcome, pattern));
         self.notices.extend(sign.map(|sign| sign.of(log.id, log.pid)));

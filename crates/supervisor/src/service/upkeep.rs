@@ -180,7 +180,8 @@ impl Service<'_, '_> {
             return Ok(());
         };
         let open = self.peers.values().filter_map(|peer| peer.log.as_ref());
-        let living: HashMap<_, _> = open.map(|log| (log.id, log.active)).collect();
+        let living: HashMap<_, _> =
+            open.map(|log| (log.id, log.ring.faulted().unwrap_or(log.active))).collect();
         let mapped = self.peers.values().flat_map(|peer| &peer.mapped).copied().collect();
         logs.files.catch_up(&mapped, logs.writer, window);
         window.prune(logs.writer, &living, mapped);

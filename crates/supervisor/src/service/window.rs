@@ -20,6 +20,8 @@ const LEAST_ROOM: u64 = 1 << 20;
 /// When recording is tried again after the disk failed it, and after the budget did.
 const SOON: Duration = Duration::from_millis(500);
 const LATER: Duration = Duration::from_secs(60);
+/// How long the guard has to copy the window of a crash, which is counted back from the fault.
+const AFTERMATH: Duration = Duration::from_secs(10);
 
 pub struct Window {
     length: u64,
@@ -33,6 +35,8 @@ pub struct Window {
     pub used: u64,
     /// What a checkpoint that is being stored has added so far.
     pub incoming: Arc<AtomicU64>,
+    /// The logs that have just ended in a crash: when the fault was, and when the end.
+    pub crashes: HashMap<LogId, (u64, Instant)>,
     /// If set, the window is counted back from this time.
     pub held: Option<u64>,
     /// The bytes that the last checkpoint needed, if it didn't fit.
@@ -48,7 +52,8 @@ pub struct Window {
 impl Window {
     pub fn new(rolling: &Rolling) -> Self {
         let length = rolling.window.as_nanos().try_into().unwrap_or(u64::MAX);
-        let (used, incoming, held, shortfall, suspension, is_cut, news) = Default::default();
+        let (used, incoming, crashes, held, shortfall, suspension, is_cut, news) =
+            Default::default();
         let room = rolling.room;
         Self {
             length,
@@ -57,6 +62,7 @@ impl Window {
             room,
             used,
             incoming,
+            crashes,
             held,
             shortfall,
             suspension,
@@ -113,7 +119,8 @@ impl Window {
     }
 
     /// Drops what is too old or too much, and suspends or resumes recording. `living` has the time
-    /// of each living log's last entry, and `mapped` the files that those logs may need.
+    /// of each living log's last entry or of a fault that it is handling, and `mapped` the files
+    /// that those logs may need.
     pub fn prune(
         &mut self,
         writer: &mut Writer,
@@ -136,7 +143,11 @@ impl Window {
         self.room = self.allowed.min(on_disk);
         // A process that has fallen silent keeps the window before that, which shows why it did.
         let now = self.held.unwrap_or_else(host::now);
-        let end = |log: &Log| living.get(&log.begun.log).map_or(now, |&active| active.min(now));
+        self.crashes.retain(|_, (_, ended)| ended.elapsed() < AFTERMATH);
+        let end = |log: &Log| {
+            let fault = self.crashes.get(&log.begun.log).map(|crash| &crash.0);
+            living.get(&log.begun.log).or(fault).map_or(now, |&time| time.min(now))
+        };
         let reserved = self.shortfall.max(self.incoming.load(Relaxed));
         let target = (self.room / 4 * 3).saturating_sub(reserved);
         let rooms = [target, target.min(self.room / 2)];

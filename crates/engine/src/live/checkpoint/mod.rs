@@ -104,6 +104,7 @@ pub fn before_running(task: &mut Task, space: &mut Space) {
     if asked & ask::USAGE != 0 {
         let process::Usage { cpu, pages, .. } = process::usage();
         space.log.ring().inspect(|ring| ring.set_usage(Usage { cpu, pages }));
+        super::vigil::review(space);
         if is_alone(task, space) {
             space.checkpoints.reap();
         }

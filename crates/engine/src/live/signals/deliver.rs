@@ -71,7 +71,7 @@ fn deliver(task: &mut Task, turn: &mut Turn, fault: &Fault) {
     if fatal {
         checkpoint::before_ending(task, turn);
     }
-    vigil::signalled(turn, signal);
+    vigil::signalled(turn, signal, fatal || info.code() <= 0);
     let number = signal.to_le_bytes()[0];
     let (address, details) =
         if signals::is_fault(info) { (info.address(), [0; 2]) } else { (0, info.details()) };
