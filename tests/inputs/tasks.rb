@@ -1,5 +1,6 @@
 # Threads, fibers, a timer, garbage, a stack overflow and a child.
-require "digest"
+# Loading it on first use would be a race between the threads.
+require "digest/sha2"
 require "json"
 require "timeout"
 
