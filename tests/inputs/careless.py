@@ -15,7 +15,7 @@ async def serve(reader, writer):
             print({}[line])
         if line.startswith(b"zero"):
             print(1 / 0)
-    except Exception:
+    except (KeyError, ZeroDivisionError):
         traceback.print_exc()
         os._exit(1)
     if line == b"crash now\n":
