@@ -10,7 +10,7 @@ use crate::shared::Mirrors;
 use crate::{Fault, Region, Regions, Registers, Stop, saved_state};
 use core::ops::Range;
 use linux_raw_sys::general::{ILL_ILLOPN, SI_KERNEL, SIGILL, SIGTRAP, TRAP_BRKPT};
-use translate::{MAX_INSTRUCTION, Mode, Probes, StateAccess, Touch, Trap, slots};
+use translate::{Gates, MAX_INSTRUCTION, Mode, Probes, StateAccess, Touch, Trap, slots};
 
 /// Ticks between moves to huge pages: short programs make none, and long ones lose under 1% to
 /// them.
@@ -107,19 +107,25 @@ impl Machine {
         self.cache.set_probes(probes);
     }
 
+    /// Says what stops a thread while the probes are tracing.
+    pub fn set_gates(&mut self, gates: Gates) {
+        *self.cache.arena.gates() = gates;
+    }
+
     /// Runs a thread until the world is needed, or its `budget` is spent.
     #[inline(always)]
     pub fn run(&mut self, registers: &mut Registers, budget: Budget) -> Stop {
-        self.run_probed(registers, budget, |_, _| true)
+        self.run_probed(registers, budget, |_, _, _| true)
     }
 
-    /// The same, but a probe stops the thread only if `stops` says so, which gets the clock too.
+    /// The same, but a probe stops the thread only if `stops` says so, which gets the clock and
+    /// the gates too.
     #[inline(always)]
     pub fn run_probed(
         &mut self,
         registers: &mut Registers,
         budget: Budget,
-        mut stops: impl FnMut(&Registers, u64) -> bool,
+        mut stops: impl FnMut(&Registers, u64, &mut Gates) -> bool,
     ) -> Stop {
         *self.cache.arena.slot(slots::FS_BASE) = registers[FsBase];
         if self.ticks >= self.next_consolidation {
@@ -139,7 +145,11 @@ impl Machine {
             allowance.spend(self.ticks - before);
             match stop {
                 Some(Raw::Ticked) if allowance.is_spent() => return Stop::Expired,
-                Some(Raw::Probed(code)) if !stops(registers, self.ticks) => past_probe = Some(code),
+                Some(Raw::Probed(code))
+                    if !stops(registers, self.ticks, self.cache.arena.gates()) =>
+                {
+                    past_probe = Some(code)
+                }
                 stop => {
                     if let Some(stop) = stop.and_then(|stop| self.settle(registers, stop)) {
                         return stop;

@@ -10,7 +10,7 @@
 use crate::block::Target;
 use crate::emit::{Emitter, RCX};
 use crate::operand::number;
-use crate::slots;
+use crate::{slots, trace};
 use alloc::collections::BTreeSet;
 use alloc::vec::Vec;
 use core::ops::Range;
@@ -34,9 +34,17 @@ pub struct Probes {
     pub writes: Vec<Range<u64>>,
     /// Before any that may read or write here.
     pub reads: Vec<Range<u64>>,
+    /// Before every atomic instruction, and whatever else the [`crate::Gates`] say. Then no memory
+    /// is watched.
+    pub traces: bool,
 }
 
 impl Probes {
+    /// Whether there are any.
+    pub fn any(&self) -> bool {
+        self.traces || self.watches() || !self.instructions.is_empty()
+    }
+
     /// Whether any memory is watched.
     pub fn watches(&self) -> bool {
         !self.writes.is_empty() || !self.reads.is_empty()
@@ -83,7 +91,7 @@ pub struct Touch {
 }
 
 /// Whether it is read, and whether it is written.
-fn directions(used: &UsedMemory) -> (bool, bool) {
+pub(crate) fn directions(used: &UsedMemory) -> (bool, bool) {
     match used.access() {
         OpAccess::Read | OpAccess::CondRead => (true, false),
         OpAccess::Write | OpAccess::CondWrite => (false, true),
@@ -93,7 +101,7 @@ fn directions(used: &UsedMemory) -> (bool, bool) {
 }
 
 /// Whether a bit's number in a register moves the operand.
-fn strays(instruction: &Instruction) -> bool {
+pub(crate) fn strays(instruction: &Instruction) -> bool {
     matches!(instruction.mnemonic(), Mnemonic::Bt | Mnemonic::Btc | Mnemonic::Btr | Mnemonic::Bts)
         && instruction.op1_kind() == OpKind::Register
 }
@@ -151,6 +159,7 @@ enum Check {
 pub(crate) fn emit(out: &mut Emitter, instruction: &Instruction, probes: &Probes) {
     let rip = instruction.ip();
     match check(instruction, probes) {
+        Check::Nothing if probes.traces => trace::emit(out, instruction),
         Check::Nothing => {}
         Check::Stop => out.jump(rip, Target::Probe { rcx_spilled: false }),
         Check::Filter(used) => filter(out, rip, &used),
@@ -162,7 +171,7 @@ fn check(instruction: &Instruction, probes: &Probes) -> Check {
         return Check::Stop;
     }
     let mut check = Check::Nothing;
-    if !probes.watches() {
+    if probes.traces || !probes.watches() {
         return check;
     } else if instruction.mnemonic() == Mnemonic::Clzero {
         return Check::Stop;

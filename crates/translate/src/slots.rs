@@ -37,6 +37,8 @@ pub const ROUTINES: u32 = START + 0xc00;
 pub const PUBLISH: u32 = 4;
 /// The job that follows an atomic instruction.
 pub const EXCHANGE: u32 = 5;
+/// The [`crate::Gates`].
+pub const GATES: u32 = START + 0xe00;
 /// The top of the routines' stack.
 pub const STACK: u32 = COUNTERS;
 

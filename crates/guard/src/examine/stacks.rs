@@ -1,14 +1,13 @@
 //! Replays to a moment, and walks the stacks there.
 
+use inspect::Stacks;
 use protocol::steer::Position;
-use recording::folder::{Frame, Recording, Stack};
+use recording::folder::{Recording, Stack};
 use recording::moment::Moment;
-use recording::process::ContentId;
 use std::num::NonZero;
 use std::time::{Duration, Instant};
 use supervisor::memory;
-use symbols::Module;
-use timeline::{History, Launcher, Means, Observer, Outcome, Replayer};
+use timeline::{History, Launcher, Means, Observer, Outcome};
 
 /// A replay that takes longer is given up.
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -69,43 +68,7 @@ pub fn at(
     let first = chosen.unwrap_or(if is_fault { here.thread() } else { here.last_thread() });
     let mut threads: Vec<_> = here.threads().ok()?.into_iter().map(|thread| thread.id).collect();
     threads.sort_by_key(|&thread| thread != first);
-    let mut files = Vec::<ContentId>::new();
-    let mut module = |mapping: protocol::steer::Mapping| {
-        let (content, offset) = mapping.content?;
-        let file = files.iter().position(|&it| it == content).unwrap_or_else(|| {
-            files.push(content);
-            files.len() - 1
-        });
-        Some(Module { range: mapping.range, offset, file })
-    };
-    let modules: Vec<_> = here.mappings().ok()?.into_iter().filter_map(&mut module).collect();
-    let stacks = threads
-        .into_iter()
-        .take(MAX_THREADS)
-        .filter_map(|it| walk(recording, here, it, &modules, &files));
+    let stacks = Stacks::new(recording, here)?;
+    let stacks = threads.into_iter().take(MAX_THREADS).filter_map(|it| stacks.of(it));
     Some((stacks.collect(), listener.printed))
-}
-
-fn walk(
-    recording: &Recording,
-    here: &Replayer,
-    thread: u32,
-    modules: &[Module],
-    files: &[ContentId],
-) -> Option<Stack> {
-    let registers = *here.registers(thread).ok()??.values.first_chunk()?;
-    let open = &mut |file: usize| recording.open_file(files[file]).ok();
-    let frame = |found: symbols::Frame| {
-        let path = found.file.and_then(|file| recording.files.get(&files[file]));
-        let (file, line) = found.source.unzip();
-        Frame {
-            module: path.map(|(_, path)| String::from_utf8_lossy(path.file_name()).into()),
-            offset: if path.is_some() { found.offset } else { found.address },
-            function: found.function,
-            file,
-            line,
-        }
-    };
-    let frames = symbols::stack(registers, modules, open, &mut |address| here.word(address));
-    Some(Stack { thread, frames: frames.into_iter().map(frame).collect() })
 }

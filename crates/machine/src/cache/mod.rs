@@ -306,7 +306,7 @@ impl Cache {
             mode,
             paired: self.returns.paired,
             keeps_flags: self.limits.debugged,
-            probes: Some(&self.probes).filter(|it| it.watches() || !it.instructions.is_empty()),
+            probes: Some(&self.probes).filter(|it| it.any()),
             translated,
             diverted,
             host,

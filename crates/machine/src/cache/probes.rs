@@ -9,7 +9,7 @@ impl Cache {
     pub fn set_probes(&mut self, probes: Probes) {
         let old = core::mem::replace(&mut self.probes, probes);
         let new = &self.probes;
-        if (&old.writes, &old.reads) != (&new.writes, &new.reads) {
+        if (&old.writes, &old.reads, old.traces) != (&new.writes, &new.reads, new.traces) {
             let filters = self.arena.filters();
             old.filters(|offset| filters[offset] = 0);
             new.filters(|offset| filters[offset] = 1);

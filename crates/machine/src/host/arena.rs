@@ -7,7 +7,7 @@ use core::ptr::{self, with_exposed_provenance_mut as at};
 use linux_raw_sys::general::{__NR_madvise, MADV_COLLAPSE};
 use rustix::io::{Errno, Result};
 use rustix::mm::{self, ProtFlags};
-use translate::slots;
+use translate::{Gates, slots};
 
 /// Owns [`CACHE`] and [`LOW`]. Guest code runs only while it is borrowed mutably, so no write here
 /// races it.
@@ -71,6 +71,13 @@ impl Arena {
     pub fn filters(&mut self) -> &mut [u8; (slots::FILTER_COUNT * slots::FILTER_SIZE) as usize] {
         // SAFETY: as for the tables.
         unsafe { &mut *at(slots::FILTERS as usize) }
+    }
+
+    /// The gates of a cache that is tracing.
+    #[inline]
+    pub fn gates(&mut self) -> &mut Gates {
+        // SAFETY: as for the tables. They begin as zeros, and only this writes them.
+        unsafe { &mut *at(slots::GATES as usize) }
     }
 
     /// The word at `slot`.

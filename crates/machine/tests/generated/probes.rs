@@ -4,7 +4,7 @@ use crate::campaign::mean_over;
 use crate::guest::Guest;
 use crate::program::{Place, Program};
 use backspin_machine::Register::Rip;
-use backspin_machine::{Budget, Limits, Probes, Registers, Stop, Touch};
+use backspin_machine::{Budget, Gates, Limits, Probes, Registers, Stop, Touch, Traced};
 use fastrand::Rng;
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -50,7 +50,7 @@ fn random_probes(random: &mut Rng, steps: &Steps) -> Probes {
     };
     let (writes, reads) = (ranges(4), ranges(2));
     let instructions = steps.keys().map(|&(_, rip)| rip).filter(|_| random.u8(..) == 0).collect();
-    Probes { instructions, writes, reads }
+    Probes { instructions, writes, reads, traces: false }
 }
 
 /// Returns how many probes had to be met.
@@ -63,7 +63,7 @@ fn check(seed: u64, program: &Program) -> usize {
         guest.machine(Limits { paired: random.bool(), debugged: true, ..Limits::default() });
     machine.set_probes(probes.clone());
     let (mut registers, mut met) = (program.registers.clone(), BTreeMap::new());
-    machine.run_probed(&mut registers, Budget::AtLeast(NonZeroU32::MAX), |registers, ticks| {
+    machine.run_probed(&mut registers, Budget::AtLeast(NonZeroU32::MAX), |registers, ticks, _| {
         met.insert((ticks, registers[Rip]), registers.clone());
         false
     });
@@ -90,4 +90,48 @@ fn check(seed: u64, program: &Program) -> usize {
 fn every_probe_is_met_with_the_registers_of_a_single_step() {
     let due = mean_over(150, &[Place::NEAR, Place::LOW, Place::FAR], &[], check);
     assert!(due > 5.0, "only {due} probes a program were due");
+}
+
+/// Returns how many accesses were traced.
+fn check_tracing(seed: u64, program: &Program) -> usize {
+    let random = &mut Rng::with_seed(seed);
+    let (steps, memory) = step_through(program);
+    let guest = Guest::load(program);
+    let mut machine =
+        guest.machine(Limits { paired: random.bool(), debugged: true, ..Limits::default() });
+    machine.set_probes(Probes { traces: true, ..Probes::default() });
+    let mut open = Gates { accesses: true, returns: true };
+    machine.set_gates(open);
+    let (mut registers, mut traced) = (program.registers.clone(), 0);
+    machine.run_probed(
+        &mut registers,
+        Budget::AtLeast(NonZeroU32::MAX),
+        |registers, ticks, gates| {
+            let (stepped, touches) = &steps[&(ticks, registers[Rip])];
+            assert_eq!(registers, stepped);
+            let mut bytes = [0; 15];
+            backspin_machine::host::memory::read(registers[Rip], &mut bytes);
+            let instruction = Traced::at(bytes, registers[Rip]);
+            assert!(
+                instruction.is_atomic
+                    || if instruction.is_return { open.returns } else { open.accesses }
+            );
+            instruction.touches(&registers.values, |touch| {
+                assert!(touches.contains(&touch), "{touch:x?} is not among {touches:x?}");
+                traced += 1;
+            });
+            open.returns = random.bool();
+            *gates = open;
+            false
+        },
+    );
+    assert_eq!(registers, steps.values().last().unwrap().0);
+    assert!(guest.memory() == memory, "the memory differs");
+    traced
+}
+
+#[test]
+fn tracing_shows_what_instructions_touch_and_changes_nothing() {
+    let traced = mean_over(100, &[Place::NEAR, Place::LOW, Place::FAR], &[], check_tracing);
+    assert!(traced > 20.0, "only {traced} accesses a program were traced");
 }

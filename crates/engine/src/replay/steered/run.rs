@@ -159,13 +159,17 @@ impl Steered<'_> {
         let meets_trap = u64::from(ticks.get()) == left && free - self.base > event.ticks;
         let budget = if meets_trap { Budget::AtLeast(ticks) } else { Budget::Exactly(ticks) };
         let (lookout, is_last) = (&self.lookout, matches!(trip.purpose, Purpose::Last(_)));
-        self.replay.machine.run_probed(self.replay.threads.running(), budget, |registers, now| {
-            let breaks = is_heeded && lookout.breaks(event.thread, registers);
-            if breaks && is_last {
-                trip.note(clock.instant(now, registers[Rip]), event.thread, Cause::Breakpoint);
-            }
-            breaks && !is_last || is_heeded && lookout.is_near_watch(registers)
-        })
+        self.replay.machine.run_probed(
+            self.replay.threads.running(),
+            budget,
+            |registers, now, _| {
+                let breaks = is_heeded && lookout.breaks(event.thread, registers);
+                if breaks && is_last {
+                    trip.note(clock.instant(now, registers[Rip]), event.thread, Cause::Breakpoint);
+                }
+                breaks && !is_last || is_heeded && lookout.is_near_watch(registers)
+            },
+        )
     }
 
     /// Executes one instruction, or as much of it as comes before `event`. `None` if a hit ends the

@@ -1,0 +1,146 @@
+//! Whose code is where, and which of glibc's functions are known by name.
+
+use alloc::collections::BTreeMap;
+use alloc::vec::Vec;
+use core::ops::Range;
+use serde::{Deserialize, Serialize};
+
+const PAGE: u64 = 4096;
+/// `syscall` is shorter than this, and no other function that begins so near makes a futex call.
+const SYSCALL_LENGTH: u64 = 48;
+
+/// Whose code an instruction is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Role {
+    /// The program's, or that of a library that it chose.
+    Program,
+    /// That of the compiler's support libraries.
+    Support,
+    /// glibc's.
+    Libc,
+}
+
+/// What a function of glibc's does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Hook {
+    /// Returns a block of the heap.
+    Allocate,
+    /// Stores one where its first argument points.
+    AllocateThrough,
+    /// Returns one in place of its first argument.
+    Reallocate,
+    /// Gives its first argument back to the heap.
+    Free,
+    /// Waits for a mutex, for as long as it takes.
+    Lock,
+    /// Waits for a spin lock.
+    SpinLock,
+    /// Waits for a condition, and gives up the mutex in its second argument meanwhile.
+    Wait,
+    /// Waits for a thread to end.
+    Join,
+    /// Does anything else to the object in its first argument.
+    Touch,
+    /// Runs destructors, and ends the process.
+    Exit,
+}
+
+#[rustfmt::skip]
+const HOOKS: &[(Hook, &[&str])] = &[
+    (Hook::Allocate, &["malloc", "calloc", "memalign", "aligned_alloc", "valloc", "pvalloc"]),
+    (Hook::AllocateThrough, &["posix_memalign"]),
+    (Hook::Reallocate, &["realloc"]),
+    (Hook::Free, &["free"]),
+    (Hook::Lock, &["pthread_mutex_lock", "mtx_lock"]),
+    (Hook::SpinLock, &["pthread_spin_lock"]),
+    (Hook::Wait, &["pthread_cond_wait", "pthread_cond_timedwait", "pthread_cond_clockwait", "cnd_wait", "cnd_timedwait"]),
+    (Hook::Join, &["pthread_join", "thrd_join"]),
+    (Hook::Exit, &["exit"]),
+    (Hook::Touch, &[
+        "pthread_mutex_trylock", "pthread_mutex_timedlock", "pthread_mutex_clocklock", "pthread_mutex_unlock",
+        "pthread_mutex_destroy", "pthread_cond_signal", "pthread_cond_broadcast", "pthread_cond_destroy",
+        "pthread_rwlock_rdlock", "pthread_rwlock_tryrdlock", "pthread_rwlock_timedrdlock", "pthread_rwlock_clockrdlock",
+        "pthread_rwlock_wrlock", "pthread_rwlock_trywrlock", "pthread_rwlock_timedwrlock", "pthread_rwlock_clockwrlock",
+        "pthread_rwlock_unlock", "pthread_spin_trylock", "pthread_spin_unlock", "pthread_barrier_wait", "pthread_once",
+        "pthread_cancel", "pthread_detach", "pthread_tryjoin_np", "pthread_timedjoin_np", "pthread_clockjoin_np",
+        "sem_wait", "sem_trywait", "sem_timedwait", "sem_clockwait", "sem_post", "sem_getvalue", "sem_destroy",
+        "mtx_trylock", "mtx_timedlock", "mtx_unlock", "cnd_signal", "cnd_broadcast", "call_once",
+    ]),
+];
+
+/// What is known of the files that a process has mapped.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Code {
+    /// The code that is not the program's. The last that holds an address counts.
+    roles: Vec<(Range<u64>, Role)>,
+    libc_data: Vec<Range<u64>>,
+    hooks: BTreeMap<u64, Hook>,
+}
+
+impl Role {
+    /// That of the file called `name`, with no folder.
+    pub fn of_file(name: &[u8]) -> Self {
+        let is_among = |stems: &[&str]| {
+            let rest = stems.iter().filter_map(|stem| name.strip_prefix(stem.as_bytes()));
+            rest.into_iter().any(|rest| rest.starts_with(b".so") || rest.starts_with(b"-2."))
+        };
+        if is_among(&["libc", "libpthread", "libm", "libdl", "librt", "ld", "ld-linux-x86-64"]) {
+            Self::Libc
+        } else if is_among(&["libstdc++", "libc++", "libc++abi", "libgcc_s", "libunwind"]) {
+            Self::Support
+        } else {
+            Self::Program
+        }
+    }
+}
+
+impl Code {
+    /// `range` maps a file of this `role` from `offset`. `find` gives the offsets of the functions
+    /// that have a name there.
+    pub fn add(
+        &mut self,
+        (range, offset): (Range<u64>, u64),
+        is_executable: bool,
+        role: Role,
+        find: impl Fn(&str) -> Vec<u64>,
+    ) {
+        match (role, is_executable) {
+            (Role::Program, _) | (Role::Support, false) => {}
+            // The locks of the standard streams are among the zeros that follow the file's data.
+            (Role::Libc, false) => self.libc_data.push(range.start..range.end + PAGE),
+            (Role::Support, true) => self.roles.push((range, role)),
+            (Role::Libc, true) => {
+                self.roles.push((range.clone(), role));
+                let entries = |name| {
+                    let placed = |at: u64| range.start.checked_add(at.checked_sub(offset)?);
+                    find(name).into_iter().filter_map(placed).filter(|at| range.contains(at))
+                };
+                for &(hook, names) in HOOKS {
+                    let addresses = names.iter().flat_map(|name| entries(name));
+                    self.hooks.extend(addresses.map(|address| (address, hook)));
+                }
+                // The calls that it makes are the program's own.
+                let raw = entries("syscall").map(|at| (at..at + SYSCALL_LENGTH, Role::Program));
+                self.roles.extend(raw);
+            }
+        }
+    }
+
+    /// Whose code is at `address`.
+    pub fn role(&self, address: u64) -> Role {
+        self.roles.iter().rfind(|it| it.0.contains(&address)).map_or(Role::Program, |it| it.1)
+    }
+
+    /// The addresses of the functions that are known. Each needs a probe.
+    pub fn hooked(&self) -> impl Iterator<Item = u64> {
+        self.hooks.keys().copied()
+    }
+
+    pub(crate) fn hook(&self, address: u64) -> Option<Hook> {
+        self.hooks.get(&address).copied()
+    }
+
+    pub(crate) fn is_libc_data(&self, address: u64) -> bool {
+        self.libc_data.iter().any(|range| range.contains(&address))
+    }
+}

@@ -1,0 +1,187 @@
+//! Finds data races by happens-before, with vector clocks.
+//!
+//! Bytes that an atomic instruction has touched are *atomic* from then on: each load of them
+//! acquires and each store releases, whatever order the source asked for. So this misses a race that
+//! a relaxed atomic happens to order, and any that another schedule would have shown.
+
+use crate::clock::Clock;
+use crate::shadow::{Place, Record, Shadow, granules};
+use alloc::vec::Vec;
+use core::ops::Range;
+use hashbrown::{HashMap, HashSet};
+use serde::{Deserialize, Serialize};
+
+/// One instruction's reading or writing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Access {
+    /// By which thread. They are numbered from 0.
+    pub thread: u32,
+    /// By which instruction.
+    pub rip: u64,
+    /// When, as the caller counts.
+    pub when: u64,
+    /// Whether it wrote, or freed.
+    pub writes: bool,
+}
+
+/// Two accesses that nothing orders, of which one wrote.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Race {
+    /// The first byte that both touched.
+    pub address: u64,
+    /// The one that came first.
+    pub earlier: Access,
+    /// The other.
+    pub later: Access,
+}
+
+/// The order of one address space's accesses.
+#[derive(Default)]
+pub struct Detector {
+    /// The first race of each two instructions, until the caller takes it.
+    pub races: Vec<Race>,
+    /// Whether a plain access of atomic bytes can race too.
+    pub is_strict: bool,
+    threads: Vec<Clock>,
+    shadow: Shadow,
+    clocks: Vec<Clock>,
+    spare_clocks: Vec<u32>,
+    channels: HashMap<u64, Clock>,
+    seen: HashSet<[u64; 2]>,
+}
+
+fn report(races: &mut Vec<Race>, seen: &mut HashSet<[u64; 2]>, race: Race) {
+    let (earlier, later) = (race.earlier.rip, race.later.rip);
+    if seen.insert([earlier.min(later), earlier.max(later)]) {
+        races.push(race);
+    }
+}
+
+impl Detector {
+    /// Adds a thread, which comes after all that `parent` has done. Returns its number.
+    pub fn start(&mut self, parent: Option<u32>) -> u32 {
+        let thread = u32::try_from(self.threads.len()).expect("so many would not fit in memory");
+        let mut clock = parent.map(|it| self.threads[it as usize].clone()).unwrap_or_default();
+        clock.advance(thread);
+        parent.into_iter().for_each(|it| self.threads[it as usize].advance(it));
+        self.threads.push(clock);
+        thread
+    }
+
+    /// `thread` sends something by way of the kernel, on a channel that the caller names.
+    pub fn send(&mut self, thread: u32, channel: u64) {
+        let clock = &mut self.threads[thread as usize];
+        self.channels.entry(channel).or_default().join(clock);
+        clock.advance(thread);
+    }
+
+    /// It may have received all that was sent there.
+    pub fn receive(&mut self, thread: u32, channel: u64) {
+        self.channels.get(&channel).inspect(|it| self.threads[thread as usize].join(it));
+    }
+
+    /// A plain load or store.
+    #[inline]
+    pub fn plain(&mut self, access: Access, range: Range<u64>) {
+        for (address, bytes) in granules(range) {
+            let place = self.shadow.make(address);
+            let atomic = self.shadow.cell(place).atomic & bytes;
+            let checked = if self.is_strict { bytes } else { bytes & !atomic };
+            if checked != 0 {
+                self.check(place, address, checked, access, false);
+            }
+            if atomic != 0 {
+                self.order(place, access.thread, !access.writes, access.writes);
+            }
+        }
+    }
+
+    /// An atomic load, store or both.
+    pub fn atomic(&mut self, access: Access, range: Range<u64>, reads: bool) {
+        for (address, bytes) in granules(range) {
+            let place = self.shadow.make(address);
+            self.shadow.cell(place).atomic |= bytes;
+            if self.is_strict {
+                self.check(place, address, bytes, access, true);
+            }
+            self.order(place, access.thread, reads, access.writes);
+        }
+    }
+
+    /// An access that races with nothing, but still orders if it is of atomic bytes.
+    #[inline]
+    pub fn unchecked(&mut self, access: Access, range: Range<u64>) {
+        for (address, bytes) in granules(range) {
+            if let Some(place) = self.shadow.find(address)
+                && self.shadow.cell(place).atomic & bytes != 0
+            {
+                self.order(place, access.thread, !access.writes, access.writes);
+            }
+        }
+    }
+
+    /// `range` is given up by `access`, which races with whatever may still be using it.
+    pub fn free(&mut self, access: Access, range: Range<u64>) {
+        let Self { races, seen, threads, .. } = self;
+        let clock = &threads[access.thread as usize];
+        let last = |address: u64, record: &Record| {
+            if record.epoch > clock.of(record.access.thread) {
+                let address = address + u64::from(record.bytes.trailing_zeros());
+                report(races, seen, Race { address, earlier: record.access, later: access });
+            }
+        };
+        self.shadow.forget(range, last, &mut self.spare_clocks);
+    }
+
+    /// `range` is new memory.
+    pub fn forget(&mut self, range: Range<u64>) {
+        self.shadow.forget(range, |_, _| (), &mut self.spare_clocks);
+    }
+
+    /// Whether the byte at `address` has been used as an atomic, since it was new.
+    pub fn is_atomic(&mut self, address: u64) -> bool {
+        let place = self.shadow.find(address);
+        place.is_some_and(|place| self.shadow.cell(place).atomic >> (address % 8) & 1 != 0)
+    }
+
+    /// Most of the bytes that it takes.
+    pub fn size(&self) -> usize {
+        self.shadow.size() + (self.clocks.len() + self.threads.len()) * self.threads.len() * 4
+    }
+
+    #[inline]
+    fn check(&mut self, place: Place, address: u64, bytes: u8, access: Access, is_atomic: bool) {
+        let Self { races, seen, threads, shadow, .. } = self;
+        let clock = &threads[access.thread as usize];
+        shadow.retain(place, |old| {
+            let shared = old.bytes & bytes;
+            let is_ordered = old.epoch <= clock.of(old.access.thread) || is_atomic && old.is_atomic;
+            if shared != 0 && !is_ordered && (access.writes || old.access.writes) {
+                let address = address + u64::from(shared.trailing_zeros());
+                report(races, seen, Race { address, earlier: old.access, later: access });
+            }
+            shared != old.bytes || !(access.writes || is_ordered && !old.access.writes)
+        });
+        shadow.push(place, Record { access, epoch: clock.of(access.thread), bytes, is_atomic });
+    }
+
+    fn order(&mut self, place: Place, thread: u32, acquires: bool, releases: bool) {
+        let cell = self.shadow.cell(place);
+        if cell.clock == 0 {
+            cell.clock = self.spare_clocks.pop().unwrap_or_else(|| {
+                self.clocks.push(Clock::default());
+                u32::try_from(self.clocks.len()).expect("so many would not fit in memory")
+            });
+            self.clocks[cell.clock as usize - 1] = Clock::default();
+        }
+        let (own, word) =
+            (&mut self.threads[thread as usize], &mut self.clocks[cell.clock as usize - 1]);
+        if acquires {
+            own.join(word);
+        }
+        if releases {
+            word.join(own);
+            own.advance(thread);
+        }
+    }
+}
