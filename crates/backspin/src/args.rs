@@ -3,10 +3,13 @@
 use crate::error::Kind;
 use crate::size::Size;
 use crate::streams;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
-use debugger::Spot;
+use debugger::Named;
+use explore::{Mishap, Strategy};
 use regex::bytes::Regex;
 use std::ffi::OsString;
+use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -17,8 +20,8 @@ Environment:
 
 Exit status:
   record, replay and guard give the program's own, or 128+N for signal N; debug and live give
-  the debugger's. Ours are 125 for a failure of backspin, 126 and 127 as in a shell, and 2 for
-  wrong usage.";
+  the debugger's; explore and races give 1 if they find something, and 0 if not. Ours are 125 for
+  a failure of backspin, 126 and 127 as in a shell, and 2 for wrong usage.";
 
 /// Records a program's run, and replays it exactly
 #[derive(Parser)]
@@ -31,22 +34,7 @@ pub struct Args {
 #[derive(Subcommand)]
 pub enum Command {
     /// Run a command and all that it starts, and record them
-    Record {
-        /// The folder to make for the recording [default: a new one in $BACKSPIN_HOME]
-        #[arg(short, long, value_name = "REC")]
-        output: Option<PathBuf>,
-        /// Keep only what follows the first entry of this function
-        #[arg(long, value_name = "FN")]
-        from: Option<String>,
-        /// Keep only what comes before the next return of this function
-        #[arg(long, value_name = "FN")]
-        to: Option<String>,
-        #[command(flatten)]
-        checkpoints: Checkpoints,
-        /// The command and its arguments
-        #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
-        command: Vec<OsString>,
-    },
+    Record(Record),
     /// Re-execute a recording, and print its output again
     #[command(mut_arg("process", |arg| arg.help("Replay only this process [default: all]")))]
     Replay {
@@ -71,9 +59,9 @@ pub enum Command {
         source: Source,
         #[command(flatten)]
         process: Selection,
-        /// Open at this moment, or at start, end, failure or an RFC 3339 time
+        /// Open at this moment, or at start, end, failure, a note's number or an RFC 3339 time
         #[arg(long, value_name = "MOMENT")]
-        at: Option<Spot>,
+        at: Option<Named>,
         #[command(flatten)]
         debugger: Debugger,
     },
@@ -88,6 +76,8 @@ pub enum Command {
         #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
         command: Vec<OsString>,
     },
+    /// Search a test's thread schedules for a failure, and record the one that fails
+    Explore(Explore),
     /// Record a server without end, and keep its recent past whenever it fails
     Guard(Guard),
     /// Save a guarded program's window now, while it goes on
@@ -138,6 +128,104 @@ pub enum Command {
         #[command(flatten)]
         format: Format,
     },
+}
+
+#[derive(clap::Args)]
+pub struct Record {
+    /// The folder to make for the recording [default: a new one in $BACKSPIN_HOME]
+    #[arg(short, long, value_name = "REC")]
+    pub output: Option<PathBuf>,
+    /// Keep only what follows the first entry of this function
+    #[arg(long, value_name = "FN")]
+    pub from: Option<String>,
+    /// Keep only what comes before the next return of this function
+    #[arg(long, value_name = "FN")]
+    pub to: Option<String>,
+    /// Upset the order of threads, processes, signals and ready descriptors
+    #[arg(long)]
+    pub chaos: bool,
+    /// Run it again and again, and keep only the run that fails or hangs
+    #[arg(long)]
+    pub until_failure: bool,
+    /// Give up after this many runs [default: never]
+    #[arg(long, value_name = "N", requires = "until_failure", value_parser = clap::value_parser!(u64).range(1..))]
+    pub runs: Option<u64>,
+    /// Take a run that lasts this long for hung, and abort it
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    pub timeout: Option<Duration>,
+    #[command(flatten)]
+    pub checkpoints: Checkpoints,
+    /// The command and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    pub command: Vec<OsString>,
+}
+
+#[derive(clap::Args)]
+pub struct Explore {
+    /// The folder to make for the recording of a failure [default: a new one in $BACKSPIN_HOME]
+    #[arg(short, long, value_name = "REC")]
+    pub output: Option<PathBuf>,
+    /// How schedules are chosen
+    #[arg(long, default_value = "auto", value_parser = one_of(&Strategy::ALL))]
+    pub strategy: Strategy,
+    /// The most preemptions in a schedule [default: any number]
+    #[arg(long, value_name = "N")]
+    pub preemptions: Option<u32>,
+    /// The most schedules for each test [default: any number]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    pub schedules: Option<u64>,
+    /// The longest search for each test
+    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = time)]
+    pub time: Duration,
+    /// What the search, and the test's random numbers and addresses, follow from
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// How many CPUs the test sees
+    #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub cpus: u16,
+    /// Explore only the programs of this name [default: all but tools and installed programs]
+    #[arg(long, value_name = "PROGRAM")]
+    pub only: Vec<OsString>,
+    /// Do the Ith of N parts of the search, from 1
+    #[arg(long, value_name = "I/N", default_value = "1/1", value_parser = shard)]
+    pub shard: (u64, NonZero<u64>),
+    /// Preempt only in this library, or in calls of this function
+    #[arg(long, value_name = "NAME")]
+    pub preempt_in: Vec<String>,
+    /// Never preempt in this library, or in calls of this function
+    #[arg(long, value_name = "NAME")]
+    pub no_preempt_in: Vec<String>,
+    /// Let sleeps and timeouts end before other threads have run, by less than this in all
+    #[arg(long, value_name = "TIME", default_value = "1s", value_parser = time_or_none)]
+    pub early_timeouts: Duration,
+    /// Also try short reads and writes, EINTR, or spurious wake-ups
+    #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = one_of(&MISHAPS))]
+    pub inject: Vec<Mishap>,
+    #[command(flatten)]
+    pub format: Format,
+    /// The command and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    pub command: Vec<OsString>,
+}
+
+const MISHAPS: [(&str, Mishap); 3] =
+    [("short", Mishap::Short), ("eintr", Mishap::Interrupt), ("spurious", Mishap::Spurious)];
+
+fn one_of<T: Copy + Send + Sync>(named: &'static [(&str, T)]) -> impl TypedValueParser<Value = T> {
+    let value =
+        |name: String| named.iter().find(|it| it.0 == name).map(|it| it.1).ok_or("it is unknown");
+    PossibleValuesParser::new(named.iter().map(|it| it.0)).try_map(value)
+}
+
+fn shard(text: &str) -> Result<(u64, NonZero<u64>), &'static str> {
+    let numbers = text
+        .split_once('/')
+        .and_then(|(part, count)| part.trim().parse::<u64>().ok().zip(count.trim().parse().ok()));
+    let is_part = |&(part, count): &(u64, NonZero<u64>)| (1..=count.get()).contains(&part);
+    numbers
+        .filter(is_part)
+        .map(|(part, count)| (part - 1, count))
+        .ok_or("it takes I/N, as in 2/8, with I from 1 to N")
 }
 
 #[derive(clap::Args)]
@@ -204,6 +292,14 @@ fn time(text: &str) -> Result<Duration, &'static str> {
         .contains(&time)
         .then_some(time)
         .ok_or("it must be from 1ms to 100 years")
+}
+
+fn time_or_none(text: &str) -> Result<Duration, &'static str> {
+    if humantime::parse_duration(text) == Ok(Duration::ZERO) {
+        Ok(Duration::ZERO)
+    } else {
+        time(text)
+    }
 }
 
 #[derive(clap::Args)]

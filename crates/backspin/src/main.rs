@@ -27,15 +27,14 @@ fn main() -> ExitCode {
         Err(error) => return args::explain(&error).into(),
     };
     let status = match command {
-        Command::Record { output, from, to, checkpoints, command } => {
-            commands::record(output, [from, to], &checkpoints, command)
-        }
+        Command::Record(record) => commands::record(record),
         Command::Replay { source, process, mark } => commands::replay(&source, &process, mark),
         Command::Verify { source, format } => commands::verify(&source, format),
         Command::Debug { source, process, at, debugger } => {
             commands::debug(&source, &process, at, debugger)
         }
         Command::Live { output, debugger, command } => commands::live(output, command, debugger),
+        Command::Explore(explore) => commands::explore(explore),
         Command::Guard(guard) => commands::guard(guard),
         Command::Save { dir, output } => commands::save(&dir.dir, &output),
         Command::Status { dir, format } => commands::status(&dir.dir, format),

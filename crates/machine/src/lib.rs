@@ -25,7 +25,7 @@ mod shared;
 mod stop;
 
 pub use budget::Budget;
-pub use cache::Limits;
+pub use cache::{Lesson, Limits};
 pub use machine::Machine;
 pub use regions::{Backing, Region, Regions};
 pub use registers::{Register, Registers};

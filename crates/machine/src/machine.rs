@@ -2,12 +2,13 @@
 
 use crate::Register::{FsBase, GsBase, Rax, Rcx, Rdx, Rip};
 use crate::budget::{Allowance, Budget};
-use crate::cache::{Cache, Code, Limits, MAX_SOURCE};
+use crate::cache::{Cache, Code, Lesson, Limits, MAX_SOURCE};
 use crate::crossing::Raw;
 use crate::host::vectors::Features;
 use crate::host::{memory, veil};
 use crate::shared::Mirrors;
 use crate::{Fault, Region, Regions, Registers, Stop, saved_state};
+use alloc::vec::Vec;
 use core::ops::Range;
 use linux_raw_sys::general::{ILL_ILLOPN, SI_KERNEL, SIGILL, SIGTRAP, TRAP_BRKPT};
 use translate::{Gates, MAX_INSTRUCTION, Mode, Probes, StateAccess, Touch, Trap, slots};
@@ -105,6 +106,16 @@ impl Machine {
     /// Replaces the probes. Only [`Self::run_probed`] and [`Self::run`] meet them.
     pub fn set_probes(&mut self, probes: Probes) {
         self.cache.set_probes(probes);
+    }
+
+    /// What has been translated since this was last asked, if it ever was.
+    pub fn take_lessons(&mut self) -> Vec<Lesson> {
+        self.cache.take_lessons()
+    }
+
+    /// Translates what a fork of this machine has had to.
+    pub fn learn(&mut self, lessons: &[Lesson]) {
+        self.cache.learn(&self.regions, lessons);
     }
 
     /// Says what stops a thread while the probes are tracing.

@@ -11,6 +11,7 @@
 //! the kernel gives it. It inherits the three `*_SLOT` descriptors, and finds a [`Handoff`]
 //! waiting on its channel.
 
+use crate::explore::Setting;
 use alloc::{string::String, vec::Vec};
 use recording::event::Stream;
 use recording::process::{ContentId, Exit, LogId, Origin};
@@ -60,6 +61,10 @@ pub struct Duties {
     pub echoes: bool,
     /// Returns of [`Bounds::to`] count only after an entry of [`Bounds::from`].
     pub awaits_entry: bool,
+    /// Each new program asks whether it is to be explored.
+    pub explores: bool,
+    /// They upset the order in which things happen.
+    pub is_chaotic: bool,
 }
 
 /// What a starting engine is to do.
@@ -143,6 +148,10 @@ pub enum Report {
     /// A led process has logged how far it has come. Answered with [`Reply::Go`], as late as the
     /// debugger likes.
     Pause,
+    /// Asks whether this log's program is to be explored. Answered with [`Reply::Explore`].
+    Explorable,
+    /// Comes with a channel for the explorer, as [`crate::explore`] describes.
+    Greeting,
     /// Something that the user should know, said once however often it is reported.
     Note(String),
     /// This process is about to execute a program natively, so that its recording ends there. If
@@ -195,6 +204,8 @@ pub enum Reply {
     Drained,
     /// The pause is over, and there are to be more if this is true.
     Go(bool),
+    /// The program is to be explored in this setting, or not at all.
+    Explore(Option<Setting>),
     /// The file is in the recording under this name; or it could not be stored, and the engine logs
     /// the mapped bytes itself.
     Stored(Option<ContentId>, Bounds),

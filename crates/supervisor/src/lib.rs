@@ -6,12 +6,13 @@
 //! or its terminal costs the log, and goes on for as long as any recorded process does.
 //!
 //! [`lead`] records too, but leaves the front free to be a debugger, and a [`Parent`] leaves it
-//! free to be a guard.
+//! free to be a guard or an explorer.
 //!
 //! This crate knows nothing of instructions, and never looks inside a log.
 
 mod caller;
 mod error;
+pub mod family;
 mod front;
 pub mod host;
 mod link;
@@ -22,8 +23,8 @@ mod sys;
 
 pub use error::Error;
 pub use front::{
-    Destination, Happenings, Job, Led, News, Parent, Recorded, Run, Variables, find_program, lead,
-    record,
+    Destination, Happenings, Job, Launch, Led, Limits, News, Parent, Recorded, Repeated, Run,
+    Variables, find_program, lead, record, repeat,
 };
 pub use link::{Alarm, Health, Notice, Pauses, Sign};
-pub use policy::{Between, Policy, Rolling};
+pub use policy::{Between, Explores, Policy, Rolling};

@@ -35,6 +35,8 @@ pub enum Notice {
     /// A log that has paused has ended.
     #[expect(missing_docs, reason = "the variant's text covers its fields")]
     Closed { log: LogId, length: u64 },
+    /// Comes with a channel from an engine to the explorer.
+    Greeting,
     /// A guarded process has failed.
     Alarm(Alarm),
     /// One that was taken to be deadlocked has gone on.

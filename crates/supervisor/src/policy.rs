@@ -1,8 +1,12 @@
 //! What a supervisor keeps, and what it looks out for.
 
+use protocol::explore::Setting;
 use protocol::live::{Bounds, Duties};
+use recording::folder::Recording;
+use recording::process::LogId;
 use regex::bytes::Regex;
 use std::fs::File;
+use std::rc::Rc;
 use std::time::Duration;
 
 /// By default all is kept.
@@ -16,7 +20,22 @@ pub struct Policy {
     pub between: Option<Between>,
     /// It is not to become the recording that `latest` names.
     pub is_unlisted: bool,
+    /// The order in which things happen is upset.
+    pub is_chaotic: bool,
+    /// Tests are handed to the front to be explored.
+    pub explores: Option<Explores>,
 }
+
+/// Which programs are explored, and what they are shown.
+#[derive(Clone)]
+pub struct Explores {
+    /// What they are shown.
+    pub setting: Setting,
+    /// Whether the program of a log that has just begun is one.
+    pub is_test: Rc<IsTest>,
+}
+
+type IsTest = dyn Fn(&Recording, LogId) -> bool;
 
 /// How a guarded program is recorded.
 #[derive(Clone)]
@@ -48,6 +67,8 @@ impl Policy {
             is_guarded: self.rolling.is_some(),
             echoes: self.rolling.as_ref().is_some_and(|rolling| rolling.pattern.is_some()),
             awaits_entry: self.between.as_ref().is_some_and(|between| between.from.is_some()),
+            explores: self.explores.is_some(),
+            is_chaotic: self.is_chaotic,
         }
     }
 }

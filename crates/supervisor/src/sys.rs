@@ -49,6 +49,18 @@ pub fn execute(
     io::Error::last_os_error()
 }
 
+/// Has the kernel give the programs that this process executes the same addresses each time, unless a
+/// container's filter forbids that.
+pub fn stop_randomizing() {
+    const QUERY: libc::c_ulong = 0xffff_ffff;
+    // SAFETY: these touch no memory, and change only later programs.
+    unsafe {
+        if let Ok(persona) = libc::c_ulong::try_from(libc::personality(QUERY)) {
+            libc::personality(persona | libc::ADDR_NO_RANDOMIZE as libc::c_ulong);
+        }
+    }
+}
+
 pub fn is_open(number: RawFd) -> bool {
     // SAFETY: this only asks.
     unsafe { libc::fcntl(number, libc::F_GETFD) != -1 }

@@ -4,7 +4,7 @@ use super::replay::{cores, explain, launcher, require_known_clock};
 use crate::args::{Debugger, Selection, Source};
 use crate::error::{Error, Kind, Status};
 use crate::{engine, select, show, streams};
-use debugger::{Client, Front, Live, Spot, Subject, Terminal};
+use debugger::{Client, Front, Live, Named, Spot, Subject, Terminal};
 use recording::folder::{Home, Recording};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -14,12 +14,17 @@ use timeline::Means;
 pub fn debug(
     source: &Source,
     selection: &Selection,
-    at: Option<Spot>,
+    at: Option<Named>,
     debugger: Debugger,
 ) -> Status {
     let recording = select::open(&source.recording)?;
     require_known_clock(&recording)?;
     recording.check_lengths()?;
+    let at = at.map(|at| at.find(&recording)).transpose();
+    let (at, note) = at
+        .map_err(|error| Error::new(Kind::Usage, error).hint("`backspin info` lists them"))?
+        .unzip();
+    note.flatten().into_iter().for_each(|note| streams::say(&note));
     let processes = recording.processes();
     let (first, others) = recording.failures(&processes)?;
     let holds = |log| processes.iter().position(|process| process.logs.contains(&log));

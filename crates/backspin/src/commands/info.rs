@@ -116,6 +116,9 @@ impl Info {
             );
             field(name, format!("{what} {start}, {time}"))?;
         }
+        for (note, number) in recording.annotations.iter().zip(1..) {
+            field(&format!("note {number}"), format!("{}  {}", note.moment, note.text))?;
+        }
         recording.notes.iter().try_for_each(|note| field("note", note.clone()))?;
 
         report.line("")?;
@@ -198,6 +201,7 @@ impl Info {
             "incident": recording.incident.as_ref().map(incident::json),
             "files": files.collect::<Value>(),
             "notes": recording.notes,
+            "annotations": recording.annotations,
         });
         show::with_exit(object, show::root_exit(recording, processes))
     }

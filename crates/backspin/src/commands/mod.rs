@@ -2,6 +2,7 @@
 
 mod debug;
 mod events;
+mod explore;
 mod guard;
 mod incident;
 mod info;
@@ -11,6 +12,7 @@ mod replay;
 
 pub use debug::{debug, live};
 pub use events::events;
+pub use explore::explore;
 pub use guard::{guard, save, status};
 pub use info::info;
 pub use library::{list, remove};

@@ -4,7 +4,7 @@
 use super::resume::Waiting;
 use super::{Detour, Reply, Server, bytecode, fields, malformed, number, numbers, ok};
 use crate::Error;
-use crate::target::{Line, Lines, Spot, Why};
+use crate::target::{Line, Lines, Named, Why};
 use protocol::steer::Cause;
 use std::sync::atomic::Ordering::Relaxed;
 use timeline::Outcome;
@@ -104,7 +104,8 @@ impl Server<'_, '_> {
     }
 
     /// Answers `exec` if gdb has to resume to get there, and else with what the user should know.
-    fn go_to(&mut self, spot: Spot) -> Result<String, Error> {
+    fn go_to(&mut self, named: Named) -> Result<String, Error> {
+        let (spot, _) = named.find(self.target.recording())?;
         if self.target.is_across_exec(spot)? {
             self.detour = Some(Detour::Exec(spot));
             return Ok("exec".into());

@@ -13,7 +13,7 @@ pub use lines::{Line, Lines};
 pub use live::Live;
 pub use moves::{Direction, Move, Why};
 pub use program::{Library, TlsFields};
-pub use spot::Spot;
+pub use spot::{Named, Spot};
 pub use sysroot::Sysroot;
 
 use crate::Error;

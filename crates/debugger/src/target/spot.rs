@@ -12,6 +12,40 @@ use timeline::Outcome;
 
 /// A MOMENT argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Named {
+    /// One that says itself where it is.
+    Spot(Spot),
+    /// That of the note with this number.
+    Note(usize),
+}
+
+impl FromStr for Named {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.parse().map(Self::Note).or_else(|_| text.parse().map(Self::Spot))
+    }
+}
+
+impl Named {
+    /// Where it is in `recording`, and the words of its note.
+    pub fn find(self, recording: &Recording) -> Result<(Spot, Option<String>), Error> {
+        let number = match self {
+            Self::Spot(spot) => return Ok((spot, None)),
+            Self::Note(number) => number,
+        };
+        let notes = &recording.annotations;
+        let note = number.checked_sub(1).and_then(|index| notes.get(index));
+        let missing = || {
+            Error::refused(format!("there is no note {number}; the recording has {}", notes.len()))
+        };
+        note.map(|note| (Spot::Moment(note.moment), Some(format!("note {number}: {}", note.text))))
+            .ok_or_else(missing)
+    }
+}
+
+/// A place in history.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Spot {
     /// The first instruction of the process's first program, or the first that was kept.
     Start,
@@ -36,7 +70,7 @@ impl FromStr for Spot {
             "failure" => Ok(Self::Failure),
             _ => text.parse().map(Self::Moment).or_else(|error| {
                 time().map(Self::Time).ok_or(format!(
-                    "{error}; or give start, end, failure, or a time such as 2030-01-31T12:00:00Z"
+                    "{error}; or give start, end, failure, a note's number, or a time such as 2030-01-31T12:00:00Z"
                 ))
             }),
         }

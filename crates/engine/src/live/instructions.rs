@@ -1,8 +1,8 @@
 //! Instructions whose results come from outside the program.
 
-use super::signals;
 use super::space::Turn;
 use super::task::Task;
+use super::{conduct, signals};
 use alloc::collections::BTreeMap;
 use core::arch::x86_64::{__cpuid_count, CpuidResult};
 use machine::Register::{FsBase, GsBase, Rax, Rbx, Rcx, Rdx, Rip};
@@ -47,6 +47,8 @@ pub fn execute(task: &mut Task, turn: &mut Turn, instruction: Opaque, length: u8
             }
         }
     }
+    conduct::disguise_instruction(task, turn, instruction, expected[Rax as usize]);
+    let registers = &mut task.registers;
     registers[Rip] = expected[Rip as usize];
     turn.log.event(arrival, Kind::Instruction(name(instruction)), None);
     turn.log.registers(&expected, registers);

@@ -310,7 +310,7 @@ impl Log {
     pub fn store(&mut self, file: BorrowedFd) -> Option<(ContentId, Bounds)> {
         match self.ask(&Report::Store, &[file])? {
             Reply::Stored(id, bounds) => Some((id?, bounds)),
-            Reply::Drained | Reply::Go(_) => None,
+            Reply::Drained | Reply::Go(_) | Reply::Explore(_) => None,
         }
     }
 

@@ -6,7 +6,9 @@
 
 mod bounds;
 mod calls;
+mod chaos;
 mod checkpoint;
+mod conduct;
 mod descriptors;
 mod exec;
 mod home;

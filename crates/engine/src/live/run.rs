@@ -3,7 +3,9 @@
 use super::schedule::Schedule;
 use super::space::{self, BATON, Space, Turn};
 use super::task::Task;
-use super::{bounds, calls, checkpoint, instructions, leash, robust, shared, signals};
+use super::{
+    bounds, calls, chaos, checkpoint, conduct, instructions, leash, robust, shared, signals,
+};
 use machine::Register::{FsBase, GsBase};
 use machine::host::bases;
 use machine::host::vectors::Vectors;
@@ -14,6 +16,9 @@ use recording::event::Effect;
 pub extern "C" fn begin(task: &mut Task) -> ! {
     task.host.attach();
     bases::change(bases::current(), [task.registers[FsBase], task.registers[GsBase]]);
+    if task.player.is_some() {
+        task.host.cue.wait();
+    }
     let mut turn = BATON.take(&task.host.seat);
     turn.resume(task);
     announce(task, &mut turn);
@@ -25,6 +30,7 @@ pub fn announce(task: &mut Task, space: &mut Space) {
     task.identify();
     space.start(task);
     task.checkpoints = space.checkpoints.count;
+    task.chaos = space.log.duties.is_chaotic.then(chaos::Chaos::new);
     let features = space.machine.vector_features();
     space.log.effect(Effect::Vectors(Vectors::save(features, &task.registers).bytes(features)));
     if task.set_tid != 0 {
@@ -50,7 +56,11 @@ pub fn run(task: &mut Task, turn: &mut Turn) -> ! {
         turn.log.commit();
         turn.machine.stop_atomics_on(robust::pending(task));
         let before = turn.machine.ticks();
-        let mut stop = turn.machine.run(&mut task.registers, schedule.budget());
+        let mut stop = match task.player {
+            Some(thread) => conduct::run(task, turn, thread),
+            None if task.chaos.is_some() => chaos::run(task, turn),
+            None => turn.machine.run(&mut task.registers, schedule.budget()),
+        };
         if let Stop::Probed = stop {
             stop = bounds::cross(task, turn);
         }
@@ -64,7 +74,10 @@ pub fn run(task: &mut Task, turn: &mut Turn) -> ! {
             Stop::Opaque(instruction, length) => {
                 instructions::execute(task, turn, instruction, length)
             }
-            Stop::Fault(fault) => signals::fault(task, turn, &fault),
+            Stop::Fault(fault) => {
+                conduct::before_fault(task, turn);
+                signals::fault(task, turn, &fault);
+            }
             Stop::Foreign => {
                 turn.log.note(
                     "32-bit system calls and far jumps are not supported, and raise SIGSEGV".into(),

@@ -6,6 +6,7 @@ use super::host::thread::{self, Slots};
 use super::instructions::Cpuid;
 use super::log::{Arrival, Identity, Log};
 use super::task::Task;
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::ops::Range;
 use machine::Machine;
@@ -50,6 +51,8 @@ pub struct Space {
     pub bounds: super::bounds::Probed,
     pub quarantine: super::calls::Quarantine,
     pub vigil: super::vigil::Vigil,
+    /// Set while the program is explored.
+    pub conductor: Option<Box<super::conduct::Conductor>>,
 }
 
 /// What is known of the guest's addresses beyond its regions.
@@ -113,11 +116,16 @@ pub fn mark_place(task: &Task, space: &mut Space) {
     space.event(task, Kind::Switch(place));
 }
 
+/// The same, for a thread that stays there while others run.
+pub fn log_standstill(task: &Task, space: &mut Space) {
+    mark_place(task, space);
+    // A checkpoint may come meanwhile, and a replay that passes it must have the same dead flags.
+    space.log.registers(&task.registers.values, &task.registers);
+}
+
 /// Lets the threads that are waiting run first.
 pub fn switch(task: &Task, turn: &mut Turn) {
-    mark_place(task, turn);
-    // A checkpoint may come meanwhile, and a replay that passes it must have the same dead flags.
-    turn.log.registers(&task.registers.values, &task.registers);
+    log_standstill(task, turn);
     turn.preempted += 1;
     away(task, turn, || ());
     turn.preempted -= 1;

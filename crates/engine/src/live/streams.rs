@@ -9,7 +9,7 @@ use rustix::io::{FdFlags, fcntl_getfd};
 
 const STANDARD: [(i32, Stream); 2] = [(1, Stream::Output), (2, Stream::Error)];
 /// The major number of `/dev/null` and its kin, which a program that opens them means as such.
-const MEMORY_DEVICES: u32 = 1;
+pub const MEMORY_DEVICES: u32 = 1;
 
 #[derive(Clone)]
 pub struct Streams {

@@ -39,6 +39,10 @@ pub struct Task {
     pub name: Vec<u8>,
     /// How many checkpoints had been taken when the log last had its vector state.
     pub checkpoints: u64,
+    /// Its number among the threads that a conductor schedules.
+    pub player: Option<u32>,
+    /// Set if it is to be upset.
+    pub chaos: Option<super::chaos::Chaos>,
 }
 
 /// The part of a task that the others of its process can see and change.
@@ -111,6 +115,8 @@ impl Task {
             clear_tid: 0,
             name: Vec::new(),
             checkpoints: 0,
+            player: None,
+            chaos: None,
             buffers: Buffers {
                 plan: Plan::default(),
                 scratch: Scratch::new(host.scratch_home()),

@@ -1,8 +1,8 @@
 //! What the guard does about each thing that it hears.
 
+use super::Guard;
 use super::check::Verdict;
 use super::run::{Purpose, Watched};
-use super::{Guard, family};
 use crate::clerk::Case;
 use crate::control::{Answer, Question, Running};
 use crate::folder;
@@ -15,6 +15,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::time::{Duration, Instant};
+use supervisor::family;
 use supervisor::{Alarm, Notice, Pauses, Sign, memory};
 
 /// A program may take these as something else than an order to stop, so they count for only so
@@ -204,7 +205,7 @@ impl Guard<'_> {
                 }
                 self.has_run |= matches!(last, Notice::Finished);
             }
-            Notice::Paused { .. } | Notice::Closed { .. } => {}
+            Notice::Greeting | Notice::Paused { .. } | Notice::Closed { .. } => {}
         }
     }
 

@@ -4,7 +4,6 @@
 mod alarms;
 mod check;
 mod events;
-mod family;
 mod office;
 mod restart;
 mod run;
@@ -28,7 +27,7 @@ use std::collections::HashSet;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
-use supervisor::{Parent, Pauses, Policy, Rolling, memory};
+use supervisor::{Destination, Launch, Parent, Pauses, Policy, Rolling, family, memory};
 use timeline::Launcher;
 use watchdog::Watchdog;
 
@@ -160,13 +159,14 @@ impl Guard<'_> {
         let policy = Policy {
             rolling,
             checkpoint_every: *checkpoint_every,
-            between: None,
             is_unlisted: true,
+            ..Policy::default()
         };
         let variables = self.watchdog.as_ref().map(Watchdog::variables).unwrap_or_default();
-        let place = (window.clone(), self.folder.home());
+        let place = Destination::Window(window.clone(), self.folder.home());
+        let launch = Launch { variables: &variables, output: None };
         let (root, mut run) =
-            self.parent.start(command, &variables, policy, place).map_err(Error::Start)?;
+            self.parent.start(command, launch, policy, place).map_err(Error::Start)?;
         self.quarantined.iter().for_each(|request| run.quarantine(request));
         self.current = Some(Watched::new(root, run, window, room));
         self.check.iter_mut().for_each(Check::begin);

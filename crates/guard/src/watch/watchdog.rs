@@ -1,6 +1,5 @@
 //! Stands between the program and systemd: hears `sd_notify`, passes it on, and misses its pings.
 
-use super::family;
 use rustix::net::sockopt::set_socket_passcred;
 use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SocketAddrUnix};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
@@ -14,6 +13,7 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::time::{Duration, Instant};
+use supervisor::family;
 
 /// The most that systemd takes in one message.
 const MAX_MESSAGE: usize = 4096;

@@ -87,7 +87,8 @@ impl Cache {
         for jump in incoming {
             let target = Target::Enter(jump.entry);
             let rip = address + u64::from(jump.target);
-            self.aim_at_stub(Exit { rip, target, offset: jump.offset, local: false }, jump.stub);
+            let exit = Exit { rip, target, offset: jump.offset, local: false, is_open: true };
+            self.aim_at_stub(exit, jump.stub);
         }
         // Other pages' landings in these chains come back when they are missed.
         let table = self.arena.table();

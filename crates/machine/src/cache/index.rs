@@ -5,6 +5,7 @@
 
 use crate::layout::PAGE;
 use alloc::boxed::Box;
+use alloc::collections::BTreeSet;
 use alloc::vec::Vec;
 use core::ops::Range;
 use hashbrown::HashMap;
@@ -158,6 +159,15 @@ impl Index {
         let has_landing =
             |block: &&Placed| self.sites[block.sites.start as usize].entry == Entry::Landing;
         blocks.filter(has_landing).map(|block| block.guest).for_each(landing);
+    }
+
+    /// Each instruction that has a landing, in any page that is not suspended.
+    pub fn all_landings(&self) -> BTreeSet<u64> {
+        let mut all = BTreeSet::new();
+        for (number, _) in self.pages.iter().filter(|(_, page)| !page.suspended) {
+            self.landings(number * PAGE, |rip| _ = all.insert(rip));
+        }
+        all
     }
 
     /// Which instructions of the page of `address` are translated.

@@ -9,10 +9,12 @@
 mod changes;
 mod checked;
 mod index;
+mod lessons;
 mod probes;
 mod returns;
 
 pub use checked::MAX_SOURCE;
+pub use lessons::Lesson;
 
 use crate::fetch::{MAX_FETCH, fetch};
 use crate::host::arena::Arena;
@@ -71,6 +73,8 @@ pub struct Exit {
     offset: u32,
     /// Whether it goes to the page that it comes from.
     local: bool,
+    /// Whether it may be joined, and is not.
+    is_open: bool,
 }
 
 impl Exit {
@@ -113,6 +117,8 @@ pub struct Cache {
     /// Counts the times that everything was dropped.
     generation: u64,
     block: Block,
+    /// What has had to be translated, if that is wanted.
+    lessons: Option<Vec<Lesson>>,
 }
 
 impl Cache {
@@ -140,6 +146,7 @@ impl Cache {
             recent: Box::new([NOT_RECENT; RECENT]),
             generation: 0,
             block: Block::default(),
+            lessons: None,
         };
         cache.clear();
         Ok(cache)
@@ -226,6 +233,7 @@ impl Cache {
     /// Aims a jump at `host`, in a way that can be undone if that is in another page.
     fn aim(&mut self, exit: Exit, stub: Option<u32>, host: u64) {
         self.arena.aim(CODE.start + u64::from(exit.offset), host);
+        stub.into_iter().for_each(|stub| self.exits[stub as usize].is_open = false);
         if let (false, Target::Enter(entry), Some(page)) =
             (exit.local, exit.target, self.index.page(exit.rip))
         {
@@ -246,12 +254,14 @@ impl Cache {
             self.arena.write(address, &translate::exit_stub(narrow(number as u64), address, LEAVE));
             self.exits.push(exit);
         }
+        self.exits[number].is_open = exit.is_open;
         self.arena.aim(CODE.start + u64::from(exit.offset), address);
     }
 
     /// Puts a landing for `rip`, which an indirect transfer has missed, first in its chain.
     pub fn add_landing(&mut self, regions: &Regions, rip: u64) {
         let Some(located) = self.stable(regions, rip, Entry::Landing) else { return };
+        self.note_lesson(rip, Entry::Landing);
         let end = self.remember(&located);
         let next = core::mem::replace(&mut self.arena.table()[table_index(rip)], located.host);
         self.arena.aim(end - LANDING_CHAIN as u64, next);
@@ -276,6 +286,7 @@ impl Cache {
             bytes = &bytes[..in_page];
             host = self.translate(rip, bytes, entry, mode)?;
         }
+        self.note_lesson(rip, entry);
         self.place(rip, host);
         let may_change = region.is_writable() || region.backing != Backing::File;
         self.index.publish(&bytes[..self.block.extent], may_change);
@@ -345,7 +356,8 @@ impl Cache {
         for number in 0..self.block.links.len() {
             let Link { offset, rip, target } = self.block.links[number];
             let offset = narrow(host + offset as u64 - CODE.start);
-            let exit = Exit { rip, target, offset, local: rip / PAGE == address / PAGE };
+            let local = rip / PAGE == address / PAGE;
+            let exit = Exit { rip, target, offset, local, is_open: join };
             let entry = match target {
                 Target::Enter(entry) if join => Some(entry),
                 _ => None,

@@ -69,7 +69,8 @@ impl Home {
         })
     }
 
-    pub(super) fn set_latest(&self, folder: &Path) {
+    /// Makes the recording in `folder` the one that `latest` names.
+    pub fn set_latest(&self, folder: &Path) {
         let link = self.0.join(format!("{LATEST}-{}", std::process::id()));
         if symlink(folder, &link).and_then(|()| fs::rename(&link, self.0.join(LATEST))).is_err() {
             let _ = fs::remove_file(&link);

@@ -1,4 +1,4 @@
-//! Why a guard kept a recording, and what it found there. These types are stored JSON.
+//! Why a guard or a search kept a recording, and what it found there. These types are stored JSON.
 
 use super::Text;
 use crate::moment::Moment;
@@ -40,6 +40,10 @@ pub enum Reason {
     Output,
     /// All threads of a process wait for one another.
     Deadlock,
+    /// They go on for ever, and get nowhere.
+    Livelock,
+    /// A block of the heap was used or freed after it had been freed.
+    Heap,
     /// The guard itself was killed.
     Lost,
     /// The program was told to stop.

@@ -33,7 +33,9 @@ pub use incident::{Frame, Incident, Input, Reason, Stack};
 pub use journal::{VERSION, is_locked as is_recording_now};
 pub use log::{Cursor, Events, LogReader, LogWriter};
 pub use reader::{Log, Recording, Sizes, State};
-pub use record::{Begun, Checkpoint, Cpu, Ended, Header, Outcome, Record, Segment, Unrecorded};
+pub use record::{
+    Annotation, Begun, Checkpoint, Cpu, Ended, Header, Outcome, Record, Segment, Unrecorded,
+};
 pub use retention::{LOG_ROOM, Selection};
 pub use stretch::Stretch;
 pub use text::Text;

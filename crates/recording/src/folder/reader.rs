@@ -1,5 +1,6 @@
 //! Reading a recording.
 
+use super::Annotation;
 use super::error::{Error, Problem, Result, check_length};
 use super::journal::JournalReader;
 use super::{
@@ -68,12 +69,14 @@ pub struct Recording {
     pub files: BTreeMap<ContentId, (u64, Text)>,
     /// The chunks of its checkpoints, with their lengths.
     pub chunks: BTreeMap<ContentId, u64>,
-    /// Why a guard kept it, if one did.
+    /// Why a guard or a search kept it, if one did.
     pub incident: Option<Incident>,
     /// The programs that ran natively.
     pub unrecorded: Vec<Unrecorded>,
     /// What the user was told while it was recorded.
     pub notes: Vec<String>,
+    /// What has been said of its moments.
+    pub annotations: Vec<Annotation>,
     /// How the command's own process ended, as its parent saw it.
     pub root: Option<Exit>,
     /// Why the supervisor gave up, if it did and could still say so.
@@ -95,6 +98,7 @@ impl Recording {
             incident: None,
             unrecorded: Vec::new(),
             notes: Vec::new(),
+            annotations: Vec::new(),
             root: None,
             stopped: None,
             finished: None,
@@ -171,6 +175,7 @@ impl Recording {
                 }
             }
             Record::Note { text } => self.notes.push(text),
+            Record::Annotation(annotation) => self.annotations.push(annotation),
             Record::Root { exit } => self.root = Some(exit),
             Record::Stopped { reason } => self.stopped = Some(reason),
             Record::Finished { time } => self.finished = Some(time),
@@ -200,6 +205,7 @@ impl Recording {
             .chain(logs)
             .chain(self.unrecorded.iter().cloned().map(Record::Unrecorded))
             .chain(self.notes.iter().cloned().map(|text| Record::Note { text }))
+            .chain(self.annotations.iter().cloned().map(Record::Annotation))
             .chain(self.root.map(|exit| Record::Root { exit }))
             .chain(self.incident.clone().map(|it| Record::Incident(it.into())))
     }

@@ -4,6 +4,7 @@
 //! may be added; renaming or removing one takes a new version of the format.
 
 use super::{Incident, Text};
+use crate::moment::Moment;
 use crate::process::{ContentId, Exit, LogId, Origin};
 use serde::{Deserialize, Serialize};
 
@@ -51,12 +52,14 @@ pub enum Record {
         /// The words.
         text: String,
     },
+    /// Words about a moment.
+    Annotation(Annotation),
     /// The recorded command's own process ended.
     Root {
         /// How, as its parent saw it.
         exit: Exit,
     },
-    /// Why a guard kept this recording.
+    /// Why a guard or a search kept this recording.
     Incident(Box<Incident>),
     /// The supervisor gave up, leaving the recording unfinished.
     Stopped {
@@ -71,6 +74,15 @@ pub enum Record {
     /// A record from a later writer.
     #[serde(other)]
     Unknown,
+}
+
+/// Words about a moment, which the user knows as a note. They are numbered from 1, as they come.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Annotation {
+    /// The moment.
+    pub moment: Moment,
+    /// The words.
+    pub text: String,
 }
 
 /// What was recorded, and where.

@@ -1,14 +1,13 @@
-//! What a guard needs of a front: to start its program again and again, and to have helpers.
+//! A front that has work of its own: it may start its program again and again, and have helpers.
 
 use super::relay::Relay;
-use super::{Destination, Job, Supervisor, launch, search, start};
+use super::{Destination, Job, Launch, Supervisor, search, start};
 use crate::caller::Caller;
 use crate::link::{Notice, Request};
 use crate::sys::{self, SignalQueue};
 use crate::{Error, Policy};
 use protocol::channel;
 use protocol::live::quarantine;
-use recording::folder::Home;
 use recording::process::Exit;
 use rustix::process::{Pid, getpid, set_child_subreaper, setsid};
 use std::ffi::OsString;
@@ -30,6 +29,7 @@ pub struct Parent {
 /// One run of the program, and its supervisor.
 pub struct Run {
     supervisor: Supervisor,
+    folder: PathBuf,
     tree: File,
     quarantined: u32,
 }
@@ -57,27 +57,26 @@ impl Parent {
         Ok(Self { caller, relay: Relay::new(queue, false), engine })
     }
 
-    /// Starts `command` with `variables` set or unset, and records it in the new folder `window`,
-    /// which is made as soon as the disk allows. Stored files are shared through `home`.
+    /// Starts `command`, and records it.
     pub fn start(
         &mut self,
         command: &[OsString],
-        variables: &launch::Variables,
+        launch: Launch,
         policy: Policy,
-        (window, home): (PathBuf, Home),
+        destination: Destination,
     ) -> Result<(Pid, Run), Error> {
         let engine = self.engine.try_clone().map_err(Error::system("start the engine"))?;
-        let job = Job {
-            command: command.into(),
-            destination: Destination::Window(window, home),
-            engine,
-            policy,
-        };
-        let started = start(job, &self.caller, variables, false)?;
+        let job = Job { command: command.into(), destination, engine, policy };
+        let started = start(job, &self.caller, launch, false)?;
         self.follow(Some(started.root));
         Ok((
             started.root,
-            Run { supervisor: started.supervisor, tree: started.tree.into(), quarantined: 0 },
+            Run {
+                supervisor: started.supervisor,
+                folder: started.folder,
+                tree: started.tree.into(),
+                quarantined: 0,
+            },
         ))
     }
 
@@ -127,7 +126,17 @@ impl Run {
 
     /// Waits for the supervisor's next notice.
     pub fn listen(&mut self) -> Notice {
+        self.supervisor.receive().0
+    }
+
+    /// The same, with the channel that comes with a [`Notice::Greeting`].
+    pub fn listen_with_channel(&mut self) -> (Notice, Option<OwnedFd>) {
         self.supervisor.receive()
+    }
+
+    /// Its recording.
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
     /// The program has ended, and so has all that it started, or soon will.

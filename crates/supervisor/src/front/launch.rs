@@ -6,6 +6,7 @@ use protocol::live::{ENGINE_SLOT, HANDOFF_SLOT, SLOTS, TREE_SIZE, TREE_SLOT};
 use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
 use rustix::io::Errno;
 use rustix::process::{Pid, Resource, WaitOptions, getrlimit, waitpid};
+use rustix::stdio::{dup2_stderr, dup2_stdout};
 use std::ffi::{CString, OsString};
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
@@ -21,13 +22,23 @@ const ADDRESSED: [&str; 2] = ["LISTEN_PID", "WATCHDOG_PID"];
 /// Changes to the environment: each name with its new value, or with none to unset it.
 pub type Variables = [(CString, Option<CString>)];
 
-/// Starts `engine` with the program's arguments. Its handoff must be waiting on `channel`. Returns
-/// it with the memory that engines share.
+/// What a program is started with that our caller did not give us.
+#[derive(Clone, Copy, Default)]
+pub struct Launch<'a> {
+    /// Changes to its environment.
+    pub variables: &'a Variables,
+    /// Its standard output and error.
+    pub output: Option<BorrowedFd<'a>>,
+}
+
+/// Starts `engine` with the program's arguments. Its handoff must be waiting on `channel`. If it
+/// `is_placed_alike` each time, the kernel adds no chance to its addresses. Returns it with the memory that
+/// engines share.
 pub fn launch(
     engine: BorrowedFd,
     channel: BorrowedFd,
     command: &[OsString],
-    variables: &Variables,
+    (Launch { variables, output }, is_placed_alike): (Launch, bool),
     caller: &Caller,
 ) -> io::Result<(Pid, OwnedFd)> {
     let args = command.iter().map(|arg| CString::new(arg.as_bytes()));
@@ -49,6 +60,12 @@ pub fn launch(
         let placed = slots.into_iter().try_for_each(|(file, slot)| sys::place(file, base + slot));
         let error = placed.err().unwrap_or_else(|| {
             caller.restore();
+            if let Some(output) = output {
+                let _ = dup2_stdout(output).and_then(|()| dup2_stderr(output));
+            }
+            if is_placed_alike {
+                sys::stop_randomizing();
+            }
             sys::execute(base + ENGINE_SLOT, &args, &variables)
         });
         let _ = report.write_all(&error.raw_os_error().unwrap_or(0).to_ne_bytes());

@@ -1,6 +1,6 @@
 //! A recorded program that goes on only as far as its debugger lets it.
 
-use super::{Job, Recorded, Started, Supervisor, relay, start};
+use super::{Job, Launch, Recorded, Started, Supervisor, relay, start};
 use crate::caller::Caller;
 use crate::link::{Notice, Request};
 use crate::{Error, sys};
@@ -51,7 +51,7 @@ pub enum News {
 /// have one thread.
 pub fn lead(job: Job) -> Result<Led, Error> {
     let caller = Caller::take_over();
-    let Started { root, supervisor, folder, tree } = start(job, &caller, &[], true)?;
+    let Started { root, supervisor, folder, tree } = start(job, &caller, Launch::default(), true)?;
     caller.unblock();
     Ok(Led { root, supervisor, folder, tree, exit: None, is_frozen: false })
 }

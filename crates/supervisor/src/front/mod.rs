@@ -4,12 +4,14 @@ mod guarded;
 mod launch;
 mod led;
 mod relay;
+mod repeat;
 mod search;
 mod witness;
 
 pub use guarded::{Happenings, Parent, Run, find_program};
-pub use launch::Variables;
+pub use launch::{Launch, Variables};
 pub use led::{Led, News, lead};
+pub use repeat::{Limits, Repeated, repeat};
 
 use crate::caller::Caller;
 use crate::link::{Notice, Request};
@@ -40,6 +42,7 @@ pub struct Job {
 }
 
 /// Where a recording goes.
+#[derive(Clone)]
 pub enum Destination {
     /// Into a new folder in this home.
     Home(Home),
@@ -69,7 +72,8 @@ pub fn record(job: Job, tell: &mut dyn FnMut(&str)) -> Result<Recorded, Error> {
     let caller = Caller::take_over();
     let mut relay =
         Relay::new(SignalQueue::new().map_err(Error::system("watch for signals"))?, true);
-    let Started { root, mut supervisor, folder, .. } = start(job, &caller, &[], false)?;
+    let Started { root, mut supervisor, folder, .. } =
+        start(job, &caller, Launch::default(), false)?;
     relay.follow(Some(root));
     let ours = [supervisor.link.as_fd(), rustix::stdio::stderr()];
     sys::keep_only(&relay.descriptors().chain(ours).collect::<Vec<_>>());
@@ -98,7 +102,7 @@ struct Started {
     tree: OwnedFd,
 }
 
-fn start(job: Job, caller: &Caller, variables: &Variables, is_led: bool) -> Result<Started, Error> {
+fn start(job: Job, caller: &Caller, launch: Launch, is_led: bool) -> Result<Started, Error> {
     let Job { command, destination, engine, policy } = job;
     let path = find_program(&command.first().cloned().unwrap_or_default())?;
 
@@ -115,7 +119,7 @@ fn start(job: Job, caller: &Caller, variables: &Variables, is_led: bool) -> Resu
     )
     .map_err(Error::system("hand the command to the engine"))?;
 
-    let header = host::header(&command);
+    let (header, is_placed_alike) = (host::header(&command), policy.explores.is_some());
     let writer = match destination {
         Destination::Home(home) => home.create(&header),
         Destination::Folder(folder, home) => Writer::create(&folder, &header, home),
@@ -129,7 +133,13 @@ fn start(job: Job, caller: &Caller, variables: &Variables, is_led: bool) -> Resu
     drop(writer);
     let mut supervisor = Supervisor { pid, link, last: None };
 
-    let launched = launch::launch(engine.as_fd(), engines_end.as_fd(), &command, variables, caller);
+    let launched = launch::launch(
+        engine.as_fd(),
+        engines_end.as_fd(),
+        &command,
+        (launch, is_placed_alike),
+        caller,
+    );
     drop((engine, engines_end));
     let (root, tree) = match launched {
         Ok(launched) => launched,
@@ -151,18 +161,22 @@ struct Supervisor {
 }
 
 impl Supervisor {
-    fn receive(&self) -> Notice {
+    fn receive(&self) -> (Notice, Option<OwnedFd>) {
         match channel::receive(self.link.as_fd()) {
-            Ok(Some((notice, _))) => notice,
-            Ok(None) | Err(_) => Notice::Stopped("the supervisor died".into()),
+            Ok(Some((notice, mut descriptors))) => (notice, descriptors.pop()),
+            Ok(None) | Err(_) => (Notice::Stopped("the supervisor died".into()), None),
         }
     }
 
     /// Waits for one notice, and returns it if it is of a led process.
     fn listen(&mut self, tell: &mut dyn FnMut(&str)) -> Option<Notice> {
-        let notice = self.receive();
+        let (notice, _) = self.receive();
         match &notice {
-            Notice::Alarm(_) | Notice::Unstuck | Notice::Health(_) | Notice::Snapshot(_) => {
+            Notice::Greeting
+            | Notice::Alarm(_)
+            | Notice::Unstuck
+            | Notice::Health(_)
+            | Notice::Snapshot(_) => {
                 return None;
             }
             Notice::Paused { .. } | Notice::Closed { .. } => return Some(notice),

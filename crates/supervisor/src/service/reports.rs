@@ -3,11 +3,13 @@
 use super::peer::Peer;
 use super::range::Phase;
 use super::{Service, Stop};
+use crate::link::Notice;
+use protocol::channel;
 use protocol::live::{Beginning, Reply, Report};
 use protocol::ring::ask;
 use recording::folder::{Outcome, Record, Text, Unrecorded};
 use recording::process::Origin;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 
 /// A segment that no log has, for a fork that was made while its parent was dark.
 const UNKEPT: u32 = u32::MAX;
@@ -64,6 +66,18 @@ impl Service<'_, '_> {
                     logs.policy.rolling.as_ref().and_then(|rolling| rolling.pattern.as_ref());
                 let sign = pattern.and_then(|it| log.sentry.output(it, event, stream, &bytes));
                 logs.notices.extend(sign.map(|sign| sign.of(log.id, log.pid)));
+            }
+            (Report::Explorable, Some(log)) => {
+                let explores = logs
+                    .policy
+                    .explores
+                    .as_ref()
+                    .filter(|it| (it.is_test)(logs.writer.recording(), log.id));
+                peer.reply(&Reply::Explore(explores.map(|it| it.setting)));
+            }
+            // If the front is gone, the engine finds its channel closed.
+            (Report::Greeting, _) => {
+                _ = channel::send(self.link, &Notice::Greeting, &[descriptor?.as_fd()])
             }
             (Report::Crashed, Some(log)) => log.sentry.has_crashed = true,
             (Report::Pause, Some(log)) => {

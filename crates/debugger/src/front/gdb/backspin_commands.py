@@ -77,8 +77,8 @@ def when(_: str) -> None:
 def goto(argument: str) -> None:
     """Go to a moment, forwards or backwards, past all breakpoints.
     Usage: goto MOMENT
-    MOMENT is one that `when` or `backspin events` printed, start, end, failure, or a time such
-    as 2030-01-31T12:00:00Z.
+    MOMENT is one that `when` or `backspin events` printed, start, end, failure, a note's number,
+    or a time such as 2030-01-31T12:00:00Z.
     """
     jump(required(argument, "goto MOMENT"))
 

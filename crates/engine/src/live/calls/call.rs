@@ -1,5 +1,6 @@
 //! One system call in progress, and its events.
 
+use crate::live::conduct;
 use crate::live::log::Arrival;
 use crate::live::space::Turn;
 use crate::live::task::Task;
@@ -144,6 +145,9 @@ impl<'a> Call<'a> {
         if blocking == Blocking::Never || self.turn.tasks == 1 {
             return work();
         }
+        if self.task.player.is_some() {
+            return self.conducted(work);
+        }
         self.turn.overtaken = (!self.entered).then_some((self.arrival, self.made));
         let (result, taken) = if blocking == Blocking::Likely && self.turn.is_wanted() {
             (self.turn.away(work), true)
@@ -157,6 +161,15 @@ impl<'a> Call<'a> {
             self.turn.overtaken = None;
         }
         result
+    }
+
+    #[cold]
+    fn conducted<R>(&mut self, work: impl FnOnce() -> R) -> R {
+        if !self.turn.conductor.as_mut().is_some_and(|it| core::mem::take(&mut it.goes_outside)) {
+            return work();
+        }
+        self.enter();
+        conduct::outside(self.task, self.turn, work)
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use super::{Call, futex};
 use crate::live::host::thread;
 use crate::live::space::{self, Turn};
 use crate::live::task::{Task, Tenure};
-use crate::live::{checkpoint, signals, vigil};
+use crate::live::{checkpoint, conduct, signals, vigil};
 use crate::process;
 use protocol::live::Report;
 use recording::event::Effect;
@@ -37,15 +37,8 @@ pub fn leave(task: &mut Task, turn: &mut Turn, exit: Exit, end: impl FnOnce()) -
     let tenure = task.process.borrow().tenure;
     match tenure {
         Tenure::Owner => {
-            wait_for_vforks(task, turn);
-            vigil::before_ending(turn, exit);
-            // An orphaned copy could come to a process of the program's. A plain recording may want
-            // it.
-            if turn.log.duties.is_guarded {
-                turn.checkpoints.end_copy();
-            }
-            turn.checkpoints.reap();
-            turn.log.report(&Report::End(exit));
+            conduct::leave(task, turn, exit);
+            leave_as_owner(task, turn, exit);
             end();
         }
         // Its parent retires it, however it ends.
@@ -53,6 +46,18 @@ pub fn leave(task: &mut Task, turn: &mut Turn, exit: Exit, end: impl FnOnce()) -
         Tenure::Lodger => retire(task, turn, end),
     }
     unreachable!("the process has ended")
+}
+
+/// Ends the log, before the process that owns it ends.
+pub fn leave_as_owner(task: &Task, turn: &mut Turn, exit: Exit) {
+    wait_for_vforks(task, turn);
+    vigil::before_ending(turn, exit);
+    // An orphaned copy could come to a process of the program's. A plain recording may want it.
+    if turn.log.duties.is_guarded {
+        turn.checkpoints.end_copy();
+    }
+    turn.checkpoints.reap();
+    turn.log.report(&Report::End(exit));
 }
 
 /// Gives vfork children a second to leave the address space, before its owner does and takes the
@@ -71,6 +76,10 @@ fn retire(task: &mut Task, turn: &mut Turn, end: impl FnOnce()) -> ! {
     turn.log.effect(Effect::Retire(core::mem::take(&mut task.tid)));
     turn.tasks -= 1;
     vigil::count_sleepers(turn);
-    space::away(task, turn, end);
+    let hand_on = conduct::retire(task, turn);
+    space::away(task, turn, || {
+        hand_on();
+        end();
+    });
     unreachable!("the thread has ended")
 }

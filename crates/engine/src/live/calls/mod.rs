@@ -27,7 +27,7 @@ mod watched;
 
 pub use call::{Call, read_string};
 pub use connections::Connections;
-pub use exit::{leave, wait_for_vforks};
+pub use exit::{leave, leave_as_owner, wait_for_vforks};
 pub use futex::Waiter;
 pub use memory::{library_address, stack_limit};
 pub use quarantine::Quarantine;
@@ -36,7 +36,7 @@ pub use trace::{Tracee, stay_stopped};
 
 use super::space::Turn;
 use super::task::Task;
-use super::{checkpoint, exec, leash};
+use super::{chaos, checkpoint, conduct, exec, leash};
 use core::ops::ControlFlow;
 use linux_raw_sys::general as nr;
 
@@ -46,7 +46,20 @@ pub fn make(task: &mut Task, turn: &mut Turn) {
     if task.host.needs_attention() {
         return;
     }
-    let call = &mut Call::new(task, turn);
+    if turn.conductor.is_some() {
+        return conduct::call(task, turn);
+    }
+    dispatch_inline(&mut Call::new(task, turn));
+}
+
+/// Makes `call` as any recorded program's is made.
+#[inline(never)]
+pub fn dispatch(call: &mut Call) {
+    dispatch_inline(call);
+}
+
+#[inline(always)]
+fn dispatch_inline(call: &mut Call) {
     if call.turn.leash.is_some() {
         leash::before_calling(call);
     }
@@ -134,6 +147,11 @@ pub fn make(task: &mut Task, turn: &mut Turn) {
             relay::relay(call)
         }
         nr::__NR_vmsplice => relay::vmsplice(call),
+        nr::__NR_epoll_wait | nr::__NR_epoll_pwait | nr::__NR_epoll_pwait2
+            if call.task.chaos.is_some() =>
+        {
+            plain::make(call).map(|count| chaos::shuffle_events(call, count))
+        }
 
         _ if !call.task.process.borrow().watched.is_empty() => watched::make(call),
         _ => plain::make_inline(call, None).map(drop),

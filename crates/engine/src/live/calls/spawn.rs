@@ -8,7 +8,7 @@ use crate::live::descriptors::CHANNEL_SLOT;
 use crate::live::mapped::{NOT_FORKED, WIPED_ON_FORK, span};
 use crate::live::space::{self, BATON, Space};
 use crate::live::task::{Process, Task, Tenure};
-use crate::live::{run, signals};
+use crate::live::{conduct, run, signals};
 use alloc::rc::Rc;
 use alloc::vec::Vec;
 use core::cell::RefCell;
@@ -167,7 +167,8 @@ pub fn clone(call: &mut Call) -> Option<()> {
 fn share(call: &mut Call, request: &Request) -> Option<()> {
     let (is_thread, is_vfork) = (request.has(CLONE_THREAD), request.has(CLONE_VFORK));
     let parent = &*call.task;
-    let mut thread = None;
+    let player = conduct::next_player(parent, call.turn).filter(|_| is_thread);
+    let mut made = None;
     let occupied = call.turn.slots.occupy(|host| {
         let process = if is_thread {
             Rc::clone(&parent.process)
@@ -180,10 +181,11 @@ fn share(call: &mut Call, request: &Request) -> Option<()> {
         child.registers.clone_from(&parent.registers);
         child.alt_stack = if is_vfork { parent.alt_stack } else { AltStack::default() };
         request.shape(&mut child);
-        thread = Some(Rc::clone(&child.thread));
+        child.player = player;
+        made = Some((Rc::clone(&child.thread), child.registers.clone()));
         child
     });
-    let Some((occupied, thread)) = occupied.ok().zip(thread) else {
+    let Some((occupied, (thread, registers))) = occupied.ok().zip(made) else {
         return call.fail(Errno::AGAIN);
     };
     let (host, mut pidfd) = (occupied.thread, 0);
@@ -213,6 +215,9 @@ fn share(call: &mut Call, request: &Request) -> Option<()> {
     } else if is_thread {
         // Others may name it before it first runs.
         thread.tid.set(u32::try_from(result).unwrap_or(0));
+        if player.is_some() {
+            conduct::add_player(call.turn, Rc::clone(&thread), &registers);
+        }
     }
     if let Some(child) = u32::try_from(result).ok().filter(|_| is_gone) {
         call.turn.log.effect(Effect::Retire(thread.alias.get().unwrap_or(child)));
@@ -242,6 +247,7 @@ fn fork(call: &mut Call, request: &Request) -> Option<()> {
     let (task, space) = (&mut *call.task, &mut **call.turn);
     (space.tasks, space.vforks, space.layout.locking) = (1, 0, 0);
     (space.leash, space.checkpoints, space.vigil) = Default::default();
+    conduct::forked(task, space);
     let mut process = request.process(&task.process.borrow(), Tenure::Owner);
     process.threads.push(Rc::clone(&task.thread));
     let hidden = process.hidden;

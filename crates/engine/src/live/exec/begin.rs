@@ -3,6 +3,7 @@
 use super::load;
 use crate::Startup;
 use crate::live::calls::Confinement;
+use crate::live::conduct::Conductor;
 use crate::live::descriptors::{Hidden, PROGRAM_SLOT};
 use crate::live::host::thread::Slots;
 use crate::live::log::{Identity, Log};
@@ -52,6 +53,7 @@ pub fn begin(
     let identity = identify(startup, program, &path);
     log.duties = duties;
     log.begin(log.tree.next_log(), origin, &identity);
+    let conductor = Conductor::ask(&mut log);
     if let Some(name) =
         path.rsplit(|&byte| byte == b'/').next().and_then(|name| CString::new(name).ok())
     {
@@ -80,6 +82,7 @@ pub fn begin(
     let task =
         slots.occupy(|host| Task::new(host, Rc::new(RefCell::new(process)), blocked))?.adopt();
     task.identify();
+    task.chaos = duties.is_chaotic.then(crate::live::chaos::Chaos::new);
     task.thread.confine(Confinement::inherit(&filters, filters_in_kernel)?);
     set_mask(!FAULTS);
 
@@ -105,6 +108,7 @@ pub fn begin(
         bounds: Default::default(),
         quarantine: Default::default(),
         vigil: Default::default(),
+        conductor,
     };
     let mut turn = BATON.start(space, &task.host.seat);
     turn.checkpoints.is_unshared = is_unshared;

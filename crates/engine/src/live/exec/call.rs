@@ -5,7 +5,7 @@ use super::resolve::{Named, Problem, Resolved, resolve};
 use crate::live::calls::{self, Call};
 use crate::live::host::kernel;
 use crate::live::task::{self, Tenure};
-use crate::live::{signals, space};
+use crate::live::{conduct, signals, space};
 use crate::process::failure;
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -46,6 +46,7 @@ pub fn execve(call: &mut Call) -> Option<()> {
     signals::hold(call.task.host)?;
     call.enter();
     let origin = call.turn.log.position();
+    conduct::before_exec(call.task, call.turn);
     if call.task.process.borrow().tenure == Tenure::Owner {
         calls::wait_for_vforks(call.task, call.turn);
         call.turn.checkpoints.end_copy();

@@ -51,6 +51,11 @@ pub fn load(
     name: &[u8],
 ) -> Result<()> {
     space.start(task);
+    if let Some((conductor, address)) = space.conductor.as_mut().zip(startup.auxiliary(AT_RANDOM)) {
+        memory::write(address, &conductor.scenery.random(0, 16))
+            .then_some(())
+            .ok_or(Errno::FAULT)?;
+    }
     let seed = startup.auxiliary(AT_RANDOM).and_then(memory::array::<16>).unwrap_or_default();
     let random = |salt| page_down(xxhash_rust::xxh3::xxh3_64_with_seed(&seed, salt) % RANDOM_RANGE);
     space.layout.libraries = NEAR.start..NEAR.end - random(0);

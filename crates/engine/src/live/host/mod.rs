@@ -4,6 +4,7 @@
 
 pub mod baton;
 pub mod clock;
+pub mod cue;
 pub mod kernel;
 pub mod scratch;
 pub mod thread;

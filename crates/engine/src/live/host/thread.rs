@@ -4,6 +4,7 @@
 //! memory. The handler only queues a signal, and finds the queue from its own stack pointer.
 
 use super::baton::Seat;
+use super::cue::Cue;
 use super::kernel;
 use alloc::boxed::Box;
 use alloc::vec::Vec;
@@ -38,6 +39,7 @@ pub struct HostThread {
     /// The kernel clears it when the thread has left the address space.
     alive: AtomicU32,
     pub seat: Seat,
+    pub cue: Cue,
     queued: AtomicU64,
     infos: [[AtomicU64; 16]; 64],
 }

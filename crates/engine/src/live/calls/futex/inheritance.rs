@@ -6,8 +6,9 @@
 
 use super::read_word;
 use crate::live::calls::Call;
+use crate::live::conduct;
 use crate::live::host::kernel;
-use crate::live::space::{self, Space};
+use crate::live::space::Space;
 use crate::live::task::{self, Process, Task, Thread};
 use crate::process::failure;
 use alloc::rc::Rc;
@@ -244,7 +245,7 @@ fn wait(call: &mut Call, mut waiter: Waiter, clock: u32, deadline: Option<[u64; 
     ];
     let host = call.task.host;
     let result =
-        space::away(call.task, call.turn, || kernel::interruptible(host, __NR_futex, &args));
+        conduct::outside(call.task, call.turn, || kernel::interruptible(host, __NR_futex, &args));
 
     let mut process = call.task.process.borrow_mut();
     let place = process.waiters.iter().position(|waiter| Rc::ptr_eq(&waiter.thread, &thread));

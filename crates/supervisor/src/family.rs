@@ -1,5 +1,5 @@
-//! Finds the processes that the program has started. Its orphans become the guard's children, so
-//! all descend from the guard.
+//! Finds the processes that a program has started. Its orphans become the children of a
+//! [`crate::Parent`], so all descend from that.
 
 use rustix::process::{Pid, getpid};
 use std::collections::HashMap;
@@ -9,9 +9,13 @@ use std::fs;
 const COPY: &str = "backspin-copy";
 const MAX_DEPTH: usize = 4096;
 
+/// One of them.
 pub struct Member {
+    /// Its id.
     pub pid: Pid,
+    /// Whether it is our own child.
     pub is_child: bool,
+    /// Whether it is only a copy, made for a checkpoint.
     pub is_copy: bool,
     /// When it started, in the kernel's ticks.
     pub started: u64,
@@ -67,6 +71,7 @@ pub fn members(helpers: &[Pid]) -> Vec<Member> {
     all.iter().filter_map(member).collect()
 }
 
+/// Whether `pid` descends from this process.
 pub fn is_descendant(pid: Pid) -> bool {
     let mut line = std::iter::successors(Some(pid.as_raw_pid()), |&pid| Some(stat(pid)?.parent))
         .take(MAX_DEPTH);

@@ -1,0 +1,214 @@
+//! `explore`.
+
+mod words;
+
+use super::record::destination;
+use super::replay::{cores, launcher};
+use crate::args::Explore;
+use crate::error::{Error, Kind, Status};
+use crate::streams::{self, Report};
+use crate::{engine, show};
+use explore::{Audience, Coverage, Explored, Options, Setting, Stage, Strategy};
+use recording::folder::{Home, Text};
+use recording::process::Exit;
+use serde_json::{Value, json};
+use std::fs::File;
+use std::io::{self, IsTerminal};
+use std::os::unix::fs::FileExt;
+
+/// How much of the end of the command's output JSON has.
+const MAX_OUTPUT: u64 = 64 << 10;
+
+struct Terminal {
+    is_json: bool,
+    shows_progress: bool,
+    /// Whether the line of progress is on the screen.
+    is_drawn: bool,
+}
+
+impl Terminal {
+    fn clear(&mut self) {
+        if std::mem::take(&mut self.is_drawn) {
+            streams::to_error("\r\x1b[K");
+        }
+    }
+}
+
+impl Audience for Terminal {
+    fn say(&mut self, words: &str) {
+        self.clear();
+        streams::say(words);
+    }
+
+    fn progress(&mut self, program: &Text, coverage: &Coverage) {
+        if self.shows_progress {
+            let columns = rustix::termios::tcgetwinsize(io::stderr()).map_or(0, |size| size.ws_col);
+            let line = format!("backspin: {}", words::progress(program, coverage));
+            let width = usize::from(if columns == 0 { 80 } else { columns } - 1);
+            streams::to_error(&format!(
+                "\r{}\x1b[K",
+                String::from_iter(show::inert(&line).chars().take(width))
+            ));
+            self.is_drawn = true;
+        }
+    }
+
+    fn searched(&mut self, program: &Text, coverage: &Coverage) {
+        self.clear();
+        if !self.is_json {
+            say_lines(&words::coverage(program, coverage));
+        }
+    }
+}
+
+fn say_lines(lines: &[String]) {
+    let lines = lines.iter().enumerate();
+    let line = |(index, line): (usize, &String)| {
+        format!("{}{}\n", if index == 0 { "backspin: " } else { "  " }, show::inert(line))
+    };
+    streams::to_error(&lines.map(line).collect::<String>());
+}
+
+pub fn explore(args: Explore) -> Status {
+    if args.strategy == Strategy::Chess && !args.inject.is_empty() {
+        let error =
+            Error::new(Kind::Usage, "the chess strategy doesn't enumerate what --inject asks for");
+        return Err(error.hint("use another strategy, or the default"));
+    }
+    let options = Options {
+        command: args.command,
+        only: args.only,
+        setting: Setting { seed: args.seed, cpus: args.cpus },
+        strategy: args.strategy,
+        preemptions: args.preemptions,
+        schedules: args.schedules,
+        time: args.time,
+        shard: args.shard,
+        preempt_in: args.preempt_in,
+        no_preempt_in: args.no_preempt_in,
+        hurry: args.early_timeouts,
+        mishaps: args.inject,
+        lanes: cores(),
+    };
+    let cannot_capture = |error| {
+        Error::new(Kind::Failed, format!("can't capture the output: {error}")).hint("check $TMPDIR")
+    };
+    let captured = args.format.json.then(tempfile::tempfile).transpose().map_err(cannot_capture)?;
+    let output = captured.as_ref().map(File::try_clone).transpose().map_err(cannot_capture)?;
+    let stage = Stage {
+        destination: destination(args.output)?,
+        home: Home::from_environment(),
+        engine: engine::executable()?,
+        output: output.map(Into::into),
+        launcher: || launcher().ok(),
+    };
+    let terminal = &mut Terminal {
+        is_json: args.format.json,
+        shows_progress: io::stderr().is_terminal(),
+        is_drawn: false,
+    };
+    let explored = explore::explore(&options, stage, terminal).map_err(|error| {
+        let printed = captured.as_ref().map(tail).unwrap_or_default();
+        let last_lines = Vec::from_iter(printed.lines().rev().take(10));
+        last_lines
+            .into_iter()
+            .rev()
+            .fold(explain(error), |error, line| error.detail(format!("| {line}")))
+    })?;
+    if let Some(captured) = &captured {
+        let mut report = Report::new();
+        report.json(&to_json(&explored, tail(captured)))?;
+        report.finish()?;
+    } else if let Some((find, folder, explanation)) = &explored.find {
+        say_lines(&words::find(find, folder, explanation));
+    }
+    Ok(explored
+        .interruption
+        .map_or(explored.find.is_some().into(), |signal| Exit::Signal(signal).shell_status()))
+}
+
+fn tail(file: &File) -> String {
+    let length = file.metadata().map_or(0, |it| it.len());
+    let mut bytes = vec![0; usize::try_from(length.min(MAX_OUTPUT)).unwrap_or(0)];
+    let _ = file.read_exact_at(&mut bytes, length.saturating_sub(MAX_OUTPUT));
+    String::from_utf8_lossy(&bytes).into()
+}
+
+fn explain(error: explore::Error) -> Error {
+    use explore::Error::*;
+    let (kind, hint) = match error {
+        Start(error) => return error.into(),
+        Recording(error) => return error.into(),
+        NoTest(Exit::Status(126)) => (Kind::NotExecutable, "check that it can be run"),
+        NoTest(Exit::Status(127)) => (Kind::NotFound, "check that it can be run"),
+        NoTest(_) => (
+            Kind::Failed,
+            "shells, build tools and installed programs are passed over; name a test with --only",
+        ),
+        FailedElsewhere(_) => {
+            (Kind::Failed, "run it without backspin, to see whether it passes then")
+        }
+        UnknownScope(..) => (
+            Kind::Usage,
+            "give a library's file name, as in libfoo, or a function that is not inlined",
+        ),
+        Endless(..) => (
+            Kind::Failed,
+            "allow more with --time; for a program this long, try `backspin record --chaos`",
+        ),
+        Input => (Kind::Failed, "redirect it from a file, or from /dev/null"),
+        System(..) | Lost => {
+            (Kind::Failed, "check the limits on processes, memory and open files with `ulimit -a`")
+        }
+        Leaks(..) => (
+            Kind::Failed,
+            "each run has to leave the files and services that it uses as it found them",
+        ),
+        Unrepeated(..) => (
+            Kind::Failed,
+            "it depends on more than the schedule; try `backspin record --chaos --until-failure`",
+        ),
+    };
+    Error::new(kind, error).hint(hint)
+}
+
+fn to_json(explored: &Explored, output: String) -> Value {
+    let coverages = || explored.tests.iter().map(|test| &test.1);
+    let test = |(program, it): &(Text, Coverage)| {
+        json!({
+            "program": program.lossy(),
+            "schedules": it.schedules,
+            "seconds": it.elapsed.as_secs_f64(),
+            "threads": it.threads,
+            "exhausted": it.is_exhausted,
+            "covered_preemptions": it.bound,
+            "enumerated": it.enumerated,
+            "pruned": it.pruned,
+            "all_watched": it.is_all_watched,
+            "serial": it.is_serial,
+            "given_up": it.cut,
+            "not_repeated": it.strays + it.unconfirmed,
+            "difference": it.difference,
+        })
+    };
+    let row = |row: &explore::Row| json!({ "note": row.note, "moment": row.moment, "thread": row.thread, "frame": row.place, "what": row.what });
+    let (find, explanation) =
+        (explored.find.as_ref().map(|it| &it.0), explored.find.as_ref().map(|it| &it.2));
+    let threads = explanation.iter().flat_map(|it| &it.threads);
+    json!({
+        "found": find.is_some(),
+        "kind": find.map(|find| find.failure.kind()),
+        "schedules": coverages().map(|it| it.schedules).sum::<u64>(),
+        "exhausted": find.is_none() && explored.interruption.is_none() && coverages().all(|it| it.is_exhausted),
+        "preemptions": find.map(|find| find.preemptions),
+        "fewest": find.map(|find| find.is_fewest),
+        "strategy": find.and_then(|find| find.strategy).map(Strategy::name),
+        "program": find.map(|find| find.program.lossy()),
+        "recording": explored.find.as_ref().map(|it| it.1.to_string_lossy()),
+        "seconds": coverages().map(|it| it.elapsed.as_secs_f64()).sum::<f64>(),
+        "notes": explanation.iter().flat_map(|it| &it.rows).map(row).collect::<Value>(),
+        "threads": threads.map(|(thread, what, frame)| json!({ "thread": thread, "what": what, "frame": frame })).collect::<Value>(),
+        "tests": explored.tests.iter().map(test).collect::<Value>(),
+        "output": output,
+    })
+}

@@ -1,0 +1,217 @@
+//! The system calls of a conducted program.
+
+mod descriptors;
+mod futex;
+mod kinds;
+mod waits;
+
+pub use kinds::awaits_signal;
+
+use super::cast::Wait;
+use super::points::{KERNEL, THREADS};
+use super::turns::{self, Intent};
+use super::{Stage, conductor, ending, scenery, template};
+use crate::live::calls::{self, Call};
+use crate::live::space::Turn;
+use crate::live::task::Task;
+use crate::process;
+use hazards::Role;
+use kinds::Reach;
+use linux::signal::{Default, bit, default_action};
+use linux_raw_sys::general::{self as nr, CLONE_THREAD};
+use machine::Register::{FsBase, Rax, Rip, Rsp};
+use machine::host::memory;
+use machine::host::signals::{DEFAULT, IGNORE};
+use protocol::explore::{End, MAX_LISTED, Made};
+use schedule::{Action, Op};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+/// Makes the call at which `task` has stopped, or leaves it standing there.
+#[inline(never)]
+pub fn call(task: &mut Task, turn: &mut Turn) {
+    let (stage, call) = (conductor(turn).stage, &mut Call::new(task, turn));
+    let reach = kinds::reach(call);
+    match call.task.player {
+        None if stage != Stage::Prelude => return calls::dispatch(call),
+        None if reach > Reach::Repeatable => return template::serve(call.task, call.turn),
+        _ => {}
+    }
+    if scenery::answer(call).is_some() {
+        return;
+    }
+    let Some(thread) = call.task.player else { return calls::dispatch(call) };
+    scenery::reveal_pid(call);
+    call.task.buffers.plan.buffers.clear();
+    let rip = call.task.registers[Rip];
+    match call.number {
+        nr::__NR_futex if futex::is_modelled(call) => futex::make(call, thread),
+        nr::__NR_nanosleep | nr::__NR_clock_nanosleep => waits::sleep(call, thread),
+        nr::__NR_sched_yield => {
+            let intent = Intent { yields: true, ..Intent::new(op(call, Action::Local, 0)) };
+            turns::offer(call.task, call.turn, intent);
+            call.finish(0);
+        }
+        _ if descriptors::is_output(call) => descriptors::write_output(call),
+        _ => pass_on(call, thread, reach),
+    }
+    if call.task.registers[Rip] != rip && call.turn.conductor.is_some() {
+        note(call);
+    }
+}
+
+/// What `call` begins a step with. glibc's wrappers call nothing, so their caller tells more than they do.
+fn op(call: &mut Call, action: Action, object: u64) -> Op {
+    let (rip, points) = (call.task.registers[Rip], &conductor(call.turn).points);
+    let caller = memory::word(call.task.registers[Rsp]).filter(|_| points.role(rip) == Role::Libc);
+    let is_code = |&address: &u64| {
+        call.turn.machine.regions().at(address).is_some_and(|it| it.1.is_executable())
+    };
+    Op::on(action, caller.filter(is_code).unwrap_or(rip), object)
+}
+
+/// Lets the kernel make a call, once that is the thread's turn and won't hold the others up.
+fn pass_on(call: &mut Call, thread: u32, reach: Reach) {
+    let ours = conductor(call.turn);
+    let is_trial = ours.stage != Stage::Performance;
+    if is_trial && reach == Reach::World && !ours.is_alone {
+        ending::end(call.task, call.turn, End::NeedsSolitude);
+    }
+    let point = match call.number {
+        nr::__NR_exit_group => Some(op(call, Action::Global, 0)),
+        nr::__NR_exit => Some(Op {
+            objects: [call.task.registers[FsBase], call.task.clear_tid & !7],
+            ..op(call, Action::Write, 0)
+        }),
+        nr::__NR_clone | nr::__NR_clone3 => Some(op(call, Action::Write, THREADS)),
+        nr::__NR_kill | nr::__NR_tkill | nr::__NR_tgkill => Some(op(call, Action::Global, 0)),
+        _ => kinds::is_communication(call).then(|| op(call, Action::Write, KERNEL)),
+    };
+    let mut goes_outside = kinds::may_wait_unseen(call);
+    if let Some(op) = point {
+        match descriptors::wait(call, thread, op) {
+            descriptors::Next::Done => return,
+            descriptors::Next::Make { may_wait } => goes_outside |= may_wait,
+        }
+    }
+    let made = (is_trial && reach == Reach::World).then(|| {
+        let mut litter = core::mem::take(&mut conductor(call.turn).litter);
+        let made = litter.before(call);
+        conductor(call.turn).litter = litter;
+        made
+    });
+    if matches!(
+        call.number,
+        nr::__NR_sendfile
+            | nr::__NR_splice
+            | nr::__NR_tee
+            | nr::__NR_copy_file_range
+            | nr::__NR_vmsplice
+    ) {
+        ending::silence(call.task, call.turn);
+    }
+    let (ours, rip) = (conductor(call.turn), call.task.registers[Rip]);
+    if point.is_some() {
+        ours.points.observer.detector.send(thread, KERNEL);
+    }
+    ours.goes_outside = goes_outside;
+    let began = goes_outside.then(|| (process::now(), ours.clock.now));
+    calls::dispatch(call);
+    // A new process has no conductor.
+    let Some(ours) = call.turn.conductor.as_mut() else { return };
+    ours.goes_outside = false;
+    if let Some((real, shown)) = began.filter(|_| !awaits_signal(&call.task.registers)) {
+        ours.clock.now = ours.clock.now.max(shown.saturating_add(process::now() - real));
+    }
+    if point.is_some() {
+        ours.points.observer.detector.receive(thread, KERNEL);
+        ours.cast.is_stirred = true;
+    }
+    let result = call.task.registers[Rax].cast_signed();
+    if call.task.registers[Rip] != rip && (result >= 0 || call.number == nr::__NR_connect) {
+        made.flatten().into_iter().for_each(|path| ours.litter.after(path));
+        if point.is_some() && result > 0 {
+            ours.progress.stale = 0;
+        }
+        succeeded(call, result.cast_unsigned());
+    }
+}
+
+/// Learns what a call has changed.
+fn succeeded(call: &mut Call, result: u64) {
+    let ([first, second, third, _, fifth, _], number) = (call.args, call.number);
+    let has_alarm_handler =
+        || call.task.process.borrow_mut().action(nr::SIGALRM).handler != DEFAULT;
+    let is_timed = matches!(number, nr::__NR_alarm | nr::__NR_setitimer) && has_alarm_handler();
+    let is_thread = kinds::clone_flags(call).is_some_and(|flags| flags & CLONE_THREAD != 0);
+    let ours = conductor(call.turn);
+    match number {
+        nr::__NR_mmap => ours.points.observer.renew(result..result.saturating_add(second)),
+        nr::__NR_mremap if result != first => {
+            ours.points.observer.renew(result..result.saturating_add(third))
+        }
+        nr::__NR_clone | nr::__NR_clone3 | nr::__NR_fork | nr::__NR_vfork if !is_thread => {
+            (ours.company.has_forked, ours.litter.must_stay) = (true, true);
+        }
+        nr::__NR_bind | nr::__NR_listen => ours.company.has_bound = true,
+        // One that has an address of its own is taken to call only that.
+        nr::__NR_connect | nr::__NR_sendto if number == nr::__NR_connect || fifth != 0 => {
+            ours.company.is_lasting |= !ours.company.has_bound;
+            ours.company.has_called = true;
+        }
+        nr::__NR_futex | nr::__NR_futex_wake => _ = ours.cast.wake(first, usize::MAX, u32::MAX),
+        nr::__NR_tkill => signalled(call, 0, 1),
+        nr::__NR_tgkill | nr::__NR_rt_tgsigqueueinfo => signalled(call, 1, 2),
+        nr::__NR_kill
+        | nr::__NR_rt_sigqueueinfo
+        | nr::__NR_timer_settime
+        | nr::__NR_timerfd_settime
+        | nr::__NR_inotify_add_watch
+        | nr::__NR_mq_notify => ours.company.is_lasting = true,
+        _ => ours.company.is_lasting |= is_timed,
+    }
+}
+
+/// The thread in argument `target` has been sent the signal in argument `signal`.
+fn signalled(call: &mut Call, target: usize, signal: usize) {
+    let (tid, signal) =
+        (call.task.registers.syscall_args()[target], call.int(signal).cast_unsigned());
+    let is_heeded = bit(signal) != 0
+        && match call.task.process.borrow_mut().action(signal).handler {
+            DEFAULT => default_action(signal) != Default::Ignore,
+            handler => handler != IGNORE,
+        };
+    let cast = &mut conductor(call.turn).cast;
+    let Some(thread) = cast.with_tid((tid & 0xffff_ffff) as u32).filter(|&it| it != cast.running)
+    else {
+        return;
+    };
+    let player = cast.player(thread);
+    match &mut player.wait {
+        Wait::Outside { is_dormant, .. } => *is_dormant = false,
+        _ => player.is_signalled |= is_heeded && player.thread.mask.get() & bit(signal) == 0,
+    }
+}
+
+/// Keeps a digest of what `call` gave, by which a run that doesn't repeat another is explained.
+fn note(call: &mut Call) {
+    let result = call.task.registers[Rax];
+    let mut digest = result;
+    for buffer in &call.task.buffers.plan.buffers {
+        let mut bytes = [0; 256];
+        let length = if buffer.read_first { buffer.capacity } else { buffer.capacity.min(result) };
+        let bytes = &mut bytes[..machine::layout::index(length.min(256))];
+        if result.cast_signed() >= 0 && memory::read(buffer.address, bytes) == bytes.len() {
+            digest = xxh3_64_with_seed(bytes, digest);
+        }
+    }
+    // The ids of threads are the kernel's, and differ in every run.
+    let is_id = kinds::clone_flags(call).is_some_and(|flags| flags & CLONE_THREAD != 0);
+    let (number, ours) = (call.number, conductor(call.turn));
+    if ours.calls.len() < MAX_LISTED && !is_id {
+        ours.calls.push(Made {
+            step: ours.cast.step,
+            number,
+            digest: (digest & 0xffff_ffff) as u32,
+        });
+    }
+}

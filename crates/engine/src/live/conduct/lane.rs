@@ -1,0 +1,123 @@
+//! A fork of a template, which forks one trial after another and learns from each.
+//!
+//! Its channel and the file in which a trial leaves its outcome take the places of the log's
+//! descriptors, so that a trial has just the descriptors that the template has.
+
+use super::ending::Legacy;
+use super::{Stage, conductor, points};
+use crate::live::descriptors::CHANNEL_SLOT;
+use crate::live::host::kernel;
+use crate::live::space::Turn;
+use crate::live::task::Task;
+use crate::process::{self, checked, descriptor};
+use alloc::ffi::CString;
+use alloc::format;
+use linux_raw_sys::general::{
+    __NR_close, __NR_dup3, __NR_kill, __NR_wait4, __WALL, CLONE_PIDFD, O_CLOEXEC, SIGKILL,
+};
+use protocol::explore::{self, Order, Verdict};
+use protocol::live::HANDOFF_SLOT;
+use recording::process::Exit;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fd::{AsFd, AsRawFd, OwnedFd};
+use rustix::fs::{MemfdFlags, Mode, OFlags, SeekFrom, fcntl_getfl, memfd_create, open, seek};
+use rustix::io::{FdFlags, Result, fcntl_getfd};
+use rustix::process::{Signal, set_parent_process_death_signal, setpgid};
+use rustix::thread::{CpuSet, sched_setaffinity};
+
+/// An open file, of which each trial gets a copy with an offset of its own.
+pub struct Reopened {
+    fd: i32,
+    path: CString,
+    flags: OFlags,
+    is_closed_on_exec: bool,
+    offset: u64,
+}
+
+impl Reopened {
+    pub fn of(fd: i32) -> Option<Self> {
+        let file = descriptor(fd);
+        Some(Self {
+            fd,
+            path: CString::new(format!("/proc/self/fd/{fd}")).ok()?,
+            flags: fcntl_getfl(file).ok()? - OFlags::NOFOLLOW,
+            is_closed_on_exec: fcntl_getfd(file).ok()?.contains(FdFlags::CLOEXEC),
+            offset: seek(file, SeekFrom::Current(0)).ok()?,
+        })
+    }
+
+    fn reopen(&self) -> Result<()> {
+        let copy = open(self.path.as_c_str(), self.flags, Mode::empty())?;
+        seek(&copy, SeekFrom::Start(self.offset))?;
+        let flags = if self.is_closed_on_exec { O_CLOEXEC } else { 0 };
+        let args = [copy.as_raw_fd().cast_unsigned(), self.fd.cast_unsigned(), flags];
+        checked(kernel::call(__NR_dup3, &args.map(u64::from))).map(drop)
+    }
+}
+
+/// Returns in each trial, with its order.
+pub fn run(task: &mut Task, turn: &mut Turn, channel: OwnedFd, files: &[Reopened]) -> Order {
+    serve(task, turn, channel, files).unwrap_or_else(|error| {
+        process::fail(format_args!("a schedule can't be run: {}", process::reason(error)))
+    })
+}
+
+fn serve(task: &mut Task, turn: &mut Turn, channel: OwnedFd, files: &[Reopened]) -> Result<Order> {
+    let hidden = task.process.borrow().hidden;
+    turn.log.lose();
+    turn.checkpoints = Default::default();
+    task.checkpoints = 0;
+    hidden.put(CHANNEL_SLOT, channel.as_fd())?;
+    hidden.put(HANDOFF_SLOT, memfd_create(c"backspin-outcome", MemfdFlags::CLOEXEC)?.as_fd())?;
+    drop(channel);
+    let (channel, legacy) = (hidden.get(CHANNEL_SLOT), hidden.get(HANDOFF_SLOT));
+    conductor(turn).stage = Stage::Trial { shown: task.thread.tid.get() };
+    while let Ok(Some((order, _))) = explore::receive::<Order>(channel) {
+        points::set_sites(turn, &order.sites, false);
+        let mut pidfd = 0;
+        let trial = checked(turn.slots.fork(task.host, CLONE_PIDFD.into(), &mut pidfd))?;
+        if trial == 0 {
+            set_parent_process_death_signal(Some(Signal::KILL))?;
+            setpgid(None, None)?;
+            // Its threads take turns, and a turn is passed soonest on one CPU.
+            let mut here = CpuSet::new();
+            here.set(turn.log.clock.cpu() % CpuSet::MAX_CPU);
+            let _ = sched_setaffinity(None, &here);
+            files.iter().try_for_each(Reopened::reopen)?;
+            return Ok(order);
+        }
+        let mut sources = [
+            PollFd::from_borrowed_fd(descriptor(pidfd), PollFlags::IN),
+            PollFd::from_borrowed_fd(channel, PollFlags::RDHUP),
+        ];
+        while poll(&mut sources, None).is_err() {}
+        kernel::call(__NR_close, &[pidfd.cast_unsigned().into()]);
+        let exit = reap(trial);
+        let outcome = explore::take::<Legacy>(legacy).map(|(lessons, decoded, outcome)| {
+            turn.machine.learn(&lessons);
+            for rip in decoded {
+                if turn.machine.regions().at(rip).is_some() {
+                    conductor(turn).points.know(rip);
+                }
+            }
+            outcome
+        });
+        if explore::send(channel, &Verdict { exit, outcome }, None).is_err() {
+            break;
+        }
+    }
+    process::exit(0)
+}
+
+/// Ends whatever is left of a trial, and returns how it ended.
+fn reap(trial: u64) -> Exit {
+    let mut status = [0u8; 4];
+    for target in [trial, trial.wrapping_neg()] {
+        kernel::call(__NR_kill, &[target, SIGKILL.into()]);
+    }
+    kernel::call(__NR_wait4, &[trial, status.as_mut_ptr() as u64, __WALL.into()]);
+    match status[0] & 0x7f {
+        0 => Exit::Status(status[1]),
+        signal => Exit::Signal(signal),
+    }
+}

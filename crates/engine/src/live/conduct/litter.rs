@@ -1,0 +1,109 @@
+//! Removes the files that a trial has made, so that the next one finds what it found.
+//!
+//! If the trial has deleted, replaced or emptied anything that it didn't make, or has had children, its own
+//! files may be the only copies. Then they all stay.
+
+use crate::live::calls::{Call, read_string};
+use alloc::format;
+use alloc::vec::Vec;
+use linux::calls::Arg;
+use linux_raw_sys::general::{self as nr, AT_FDCWD, O_CREAT, O_TRUNC};
+use machine::host::memory;
+use rustix::fs::{FileType, lstat, readlink, rmdir, unlink};
+
+/// A file's device and inode.
+type Identity = (u64, u64);
+
+#[derive(Default)]
+pub struct Litter {
+    made: Vec<(Vec<u8>, Identity)>,
+    pub must_stay: bool,
+}
+
+fn identity(path: &[u8]) -> Option<Identity> {
+    lstat(path).ok().map(|it| (it.st_dev, it.st_ino))
+}
+
+/// The flags of a call that opens a file.
+pub fn open_flags(call: &Call) -> Option<u32> {
+    match call.number {
+        nr::__NR_open => Some(call.int(1).cast_unsigned()),
+        nr::__NR_openat => Some(call.int(2).cast_unsigned()),
+        nr::__NR_openat2 => memory::array(call.args[2]).map(u32::from_le_bytes),
+        nr::__NR_creat => Some(O_CREAT | O_TRUNC | nr::O_WRONLY),
+        _ => None,
+    }
+}
+
+fn absolute(folder: i32, path: &[u8]) -> Vec<u8> {
+    let link = if folder == AT_FDCWD {
+        "/proc/self/cwd".into()
+    } else {
+        format!("/proc/self/fd/{folder}")
+    };
+    match readlink(link, Vec::new()) {
+        Ok(start) if !path.starts_with(b"/") => [start.as_bytes(), b"/", path].concat(),
+        _ => path.into(),
+    }
+}
+
+/// The absolute paths that `call` names.
+pub fn paths(call: &Call) -> Vec<Vec<u8>> {
+    let mut text = Vec::new();
+    if call.number == nr::__NR_bind {
+        let is_local = memory::array(call.args[1]).map(u16::from_le_bytes) == Some(1);
+        let is_named = is_local
+            && read_string(call.args[1].wrapping_add(2), &mut text).is_ok()
+            && !text.is_empty();
+        return is_named.then(|| absolute(AT_FDCWD, &text)).into_iter().collect();
+    }
+    let Some(row) = call.row else { return Vec::new() };
+    let path = |index: usize| {
+        read_string(call.args[index], &mut text).ok()?;
+        let is_relative = index > 0 && matches!(row.args[index - 1], Arg::DirFd);
+        Some(absolute(if is_relative { call.int(index - 1) } else { AT_FDCWD }, &text))
+    };
+    row.text_args().filter_map(path).collect()
+}
+
+impl Litter {
+    /// Looks at what `call` is about to do. Returns the path that it may make.
+    pub fn before(&mut self, call: &Call) -> Option<Vec<u8>> {
+        let (mut paths, flags) = (paths(call), open_flags(call).unwrap_or(0));
+        let (makes, destroys) = match call.number {
+            nr::__NR_mkdir
+            | nr::__NR_mkdirat
+            | nr::__NR_mknod
+            | nr::__NR_mknodat
+            | nr::__NR_bind
+            | nr::__NR_symlink
+            | nr::__NR_symlinkat
+            | nr::__NR_link
+            | nr::__NR_linkat => (true, false),
+            nr::__NR_rename | nr::__NR_renameat | nr::__NR_renameat2 => (true, true),
+            nr::__NR_unlink | nr::__NR_unlinkat | nr::__NR_truncate => (false, true),
+            _ => (flags & O_CREAT != 0, flags & O_TRUNC != 0),
+        };
+        let is_foreign = |path: &Vec<u8>| {
+            lstat(&path[..]).is_ok_and(|it| {
+                FileType::from_raw_mode(it.st_mode) != FileType::CharacterDevice
+                    && self.made.iter().all(|made| made.1 != (it.st_dev, it.st_ino))
+            })
+        };
+        self.must_stay |= destroys && paths.iter().any(is_foreign);
+        paths.pop().filter(|path| makes && !is_foreign(path))
+    }
+
+    /// The call has succeeded.
+    pub fn after(&mut self, path: Vec<u8>) {
+        self.made.extend(identity(&path).map(|made| (path, made)));
+    }
+
+    pub fn clear_away(&self) {
+        for (path, made) in self.made.iter().rev().filter(|_| !self.must_stay) {
+            if identity(path) == Some(*made) {
+                let _ = unlink(&path[..]).or_else(|_| rmdir(&path[..]));
+            }
+        }
+    }
+}
