@@ -1,5 +1,6 @@
 //! Turns the marks of a performance into notes in its recording, and into a table.
 
+use crate::repeat::call_name;
 use crate::{Error, Failure, Find};
 use inspect::Stacks;
 use protocol::explore::{Awaited, End, Mark, Marked, Mishap, Outcome, Pause};
@@ -90,27 +91,24 @@ pub fn annotate(
         History::open(recording.clone(), start, None, launcher, means).ok()
     });
     let mut reader = Reader { recording: &recording, performed: &performed, history };
-    let mut rows = Vec::new();
+    let (mut rows, last) = (Vec::new(), marks.last().map(|mark| mark.thread));
     for mark in marks {
         let fault = fault.filter(|_| mark.what == Marked::End);
         let has_ended = matches!(mark.what, Marked::Switch(Pause::Ended, _));
         reader.go(fault.map_or(Position::after(mark.event), Position::before));
         let place = reader.stack(mark.thread).filter(|_| !has_ended).and_then(users_frame);
-        let is_key = !matches!(
-            mark.what,
-            Marked::Switch(Pause::Waits(_) | Pause::Ended | Pause::Yielded, _)
-        );
+        let is_key = is_key(&mark);
         let moment = Moment::at_event(find.log, fault.unwrap_or(mark.event));
         rows.push(Row {
             note: rows.len() + 1,
             moment,
-            thread: mark.thread + 1,
+            thread: reader.number(mark.thread),
             place,
             what: reader.words(&mark),
             is_key,
         });
     }
-    let (threads, stacks) = reader.last_threads(rows.last().map(|row| row.thread - 1));
+    let (threads, stacks) = reader.last_threads(last);
     for Row { moment, thread, place, what, .. } in &rows {
         let place = place.as_ref().map(|place| format!(", in {place}")).unwrap_or_default();
         writer.record(&Record::Annotation(Annotation {
@@ -141,10 +139,13 @@ fn select(performed: &Outcome) -> (Vec<Mark>, usize) {
     });
     let mut index = 0..;
     marks.retain(|mark| index.next() == freed || mark.what != Marked::Freed);
+    let all = marks.len();
+    // Of yield after yield, the first and the last say it all.
+    let is_yield = |mark: &Mark| matches!(mark.what, Marked::Switch(Pause::Yielded, _));
+    let rounds = marks.chunk_by(|first, second| is_yield(first) && is_yield(second));
+    let ends = rounds.flat_map(|round| round.iter().take(2).chain(round.iter().skip(2).last()));
+    let mut marks: Vec<_> = ends.copied().collect();
     let count = marks.len();
-    let is_key = |mark: &Mark| {
-        !matches!(mark.what, Marked::Switch(Pause::Waits(_) | Pause::Ended | Pause::Yielded, _))
-    };
     let (first, last) = if matches!(performed.end, End::Livelock(..)) {
         (2 * CIRCLING, CIRCLING)
     } else {
@@ -160,8 +161,12 @@ fn select(performed: &Outcome) -> (Vec<Mark>, usize) {
     (0..marks.len())
         .skip(1)
         .for_each(|index| marks[index].event = marks[index].event.max(marks[index - 1].event));
-    let left_out = count - marks.len();
+    let left_out = all - marks.len();
     (marks, left_out)
+}
+
+fn is_key(mark: &Mark) -> bool {
+    !matches!(mark.what, Marked::Switch(Pause::Waits(_) | Pause::Ended | Pause::Yielded, _))
 }
 
 fn freer(performed: &Outcome) -> Option<u32> {
@@ -197,6 +202,17 @@ impl Reader<'_> {
         });
     }
 
+    /// gdb numbers threads as they first run, which is not always as they were made.
+    fn number(&self, thread: u32) -> u32 {
+        let mut seen = vec![0];
+        for other in self.performed.script.0.iter().map(|run| run.thread).chain(0..=thread) {
+            if seen.last() != Some(&thread) && !seen.contains(&other) {
+                seen.push(other);
+            }
+        }
+        seen.len().try_into().unwrap_or(u32::MAX)
+    }
+
     fn stacks(&self) -> Option<Stacks<'_>> {
         Stacks::new(self.recording, self.history.as_ref()?.here())
     }
@@ -210,18 +226,17 @@ impl Reader<'_> {
     }
 
     fn awaited(&self, awaited: Awaited) -> String {
-        let name = |number: u32| {
-            linux::calls::lookup(number.into()).map_or("a system call", |row| row.name)
-        };
         match awaited {
             Awaited::Lock(address, holder) => format!(
                 "waits for lock {}, which thread {} holds",
                 self.object(address),
-                holder + 1
+                self.number(holder)
             ),
             Awaited::Word(address) => format!("waits to be woken on {}", self.object(address)),
-            Awaited::Thread(thread) => format!("waits for thread {} to end", thread + 1),
-            Awaited::Descriptor(call) | Awaited::Call(call) => format!("waits in {}", name(call)),
+            Awaited::Thread(thread) => format!("waits for thread {} to end", self.number(thread)),
+            Awaited::Descriptor(call) | Awaited::Call(call) => {
+                format!("waits in {}", call_name(call))
+            }
             Awaited::Sleep => "sleeps".into(),
         }
     }
@@ -229,9 +244,11 @@ impl Reader<'_> {
     fn words(&self, mark: &Mark) -> String {
         match (mark.what, &self.performed.end) {
             (Marked::Switch(Pause::Preempted, next), _) => {
-                format!("is preempted by thread {}", next + 1)
+                format!("is preempted by thread {}", self.number(next))
             }
-            (Marked::Switch(Pause::Yielded, next), _) => format!("yields to thread {}", next + 1),
+            (Marked::Switch(Pause::Yielded, next), _) => {
+                format!("yields to thread {}", self.number(next))
+            }
             (Marked::Switch(Pause::Waits(awaited), _), _) => self.awaited(awaited),
             (Marked::Switch(Pause::Ended, _), _) => "ends".into(),
             (Marked::Hurried, _) => "times out before the others have gone on".into(),
@@ -279,7 +296,7 @@ impl Reader<'_> {
             .collect();
         let place = |(index, (thread, doing)): (usize, (u32, String))| {
             (
-                thread + 1,
+                self.number(thread),
                 doing,
                 (index < MAX_STACKS).then(|| self.stack(thread)).flatten().and_then(users_frame),
             )

@@ -28,7 +28,7 @@ impl Failure {
             | End::Exec
             | End::Cut
             | End::NeedsInput
-            | End::NeedsSolitude => None,
+            | End::NeedsSolitude(_) => None,
             End::Ended(Exit::Status(status)) => Some(Self::Exit(status)),
             End::Ended(Exit::Signal(signal)) => Some(Self::Crash(signal)),
             End::Deadlock(_) => Some(Self::Deadlock),

@@ -27,8 +27,8 @@ struct Lane {
 
 pub struct Lanes<'a, 's> {
     pub session: &'a mut Session<'s>,
-    /// Whether trials run one at a time.
-    pub is_serial: bool,
+    /// The system call for which trials run one at a time, if they do.
+    pub effect: Option<u32>,
     template: &'a Template,
     lanes: Vec<Lane>,
     /// The trials that wait for a lane, by their tickets.
@@ -45,8 +45,8 @@ impl<'a, 's> Lanes<'a, 's> {
         count: NonZero<usize>,
     ) -> Result<Self, Error> {
         let lanes = (0..count.get()).map(|_| Lane::open(template)).collect::<Result<_, _>>()?;
-        let (is_serial, queue, done, tickets, needs_input) = Default::default();
-        Ok(Self { session, is_serial, template, lanes, queue, done, tickets, needs_input })
+        let (effect, queue, done, tickets, needs_input) = Default::default();
+        Ok(Self { session, effect, template, lanes, queue, done, tickets, needs_input })
     }
 
     fn running(&self) -> usize {
@@ -55,7 +55,8 @@ impl<'a, 's> Lanes<'a, 's> {
 
     /// Whether a trial would begin at once.
     pub fn has_room(&self) -> bool {
-        self.queue.is_empty() && self.running() < if self.is_serial { 1 } else { self.lanes.len() }
+        self.queue.is_empty()
+            && self.running() < if self.effect.is_some() { 1 } else { self.lanes.len() }
     }
 
     /// Returns the ticket for a trial's outcome.
@@ -73,11 +74,11 @@ impl<'a, 's> Lanes<'a, 's> {
         if self.needs_input && self.running() == 0 {
             self.keep_input()?;
         }
-        while !(self.needs_input || self.is_serial && self.running() > 0)
+        while !(self.needs_input || self.effect.is_some() && self.running() > 0)
             && let Some(lane) = self.lanes.iter_mut().find(|lane| lane.busy.is_none())
             && let Some((ticket, mut order)) = self.queue.pop_front()
         {
-            order.is_alone = self.is_serial;
+            order.is_alone = self.effect.is_some();
             explore::send(lane.channel.as_fd(), &order, None).map_err(|_| Error::Lost)?;
             lane.busy = Some((ticket, order));
         }
@@ -118,7 +119,7 @@ impl<'a, 's> Lanes<'a, 's> {
             };
             match outcome.end {
                 End::NeedsInput => self.needs_input = true,
-                End::NeedsSolitude => self.is_serial = true,
+                End::NeedsSolitude(call) => self.effect = self.effect.or(Some(call)),
                 _ => {
                     if outcome.end == End::Exec {
                         outcome.end = End::Ended(exit);

@@ -170,11 +170,11 @@ fn search_test(
     let program = template.prepare(&recording, options, session.audience)?;
     let mut lanes = Lanes::open(session, template, options.lanes)?;
     let mut search = Search::new(options, &program);
-    let met = search.run(&mut lanes);
+    let met = search.run(&mut lanes)?;
     let coverage = search.coverage(&lanes);
     lanes.session.audience.searched(&program, &coverage);
     tests.push((program.clone(), coverage.clone()));
-    let (order, find) = match met? {
+    let (order, find) = match met {
         Some(met) => {
             let (failure, strategy, first_preemptions) =
                 (met.failure, met.strategy, met.outcome.script.preemptions());

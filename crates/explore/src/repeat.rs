@@ -17,9 +17,12 @@ fn signature(step: &Step) -> u64 {
     mix(step.thread.into(), step.op.site)
 }
 
-fn name(call: &Made) -> String {
-    linux::calls::lookup(call.number.into())
-        .map_or_else(|| format!("call {}", call.number), |row| row.name.into())
+pub fn call_name(number: u32) -> &'static str {
+    linux::calls::lookup(number.into()).map_or("an unknown system call", |row| row.name)
+}
+
+fn name(call: &Made) -> &'static str {
+    call_name(call.number)
 }
 
 impl Precedent {

@@ -1,7 +1,7 @@
 //! Makes a failing schedule as simple as it can be.
 //!
-//! It drops the end of the script, drops mishaps, and joins each thread's runs within ever smaller windows,
-//! for as long as the failure stays. Then a systematic search looks for the same failure with fewer
+//! It tries each preemption alone. Then it drops the end of the script, drops mishaps, and joins each thread's runs within ever smaller windows,
+//! for as long as the failure stays. Last, a systematic search looks for the same failure with fewer
 //! preemptions. If that ends with none, there are no fewer.
 
 use crate::lanes::Lanes;
@@ -10,7 +10,7 @@ use crate::search::chess::Chess;
 use crate::search::{Coverage, Met, repetition};
 use crate::{Error, Failure};
 use protocol::explore::{End, Injected, Mishaps, Order, Outcome};
-use schedule::{Plan, Run, Script};
+use schedule::{Plan, Recipe, Run, Script};
 use std::collections::HashSet;
 use std::num::NonZero;
 use std::time::{Duration, Instant};
@@ -18,6 +18,10 @@ use std::time::{Duration, Instant};
 /// The most schedules, and the longest, for simplifying and then for the systematic search.
 const SIMPLIFYING: (u32, Duration) = (3000, Duration::from_secs(10));
 const PROVING: (u32, Duration) = (2000, Duration::from_secs(3));
+
+/// How many of the last preemptions are tried alone, and with how many early timeouts.
+const HELD_SITES: usize = 64;
+const HURRIES: [u32; 5] = [0, 1, 2, 3, 5];
 
 pub struct Shrunk {
     pub order: Order,
@@ -45,6 +49,7 @@ pub fn shrink(lanes: &mut Lanes, met: Met, coverage: &Coverage) -> Result<Shrunk
     let mut shrinker =
         Shrinker { lanes, best: met, tried: HashSet::new(), trials: 0, until: Instant::now() };
     shrinker.allow(SIMPLIFYING);
+    shrinker.hold_at_sites()?;
     while shrinker.drop_end()? | shrinker.drop_mishaps()? | shrinker.join_runs()? {}
     shrinker.allow(PROVING);
     let is_fewest = shrinker.prove(covered)?;
@@ -66,11 +71,14 @@ impl Shrinker<'_, '_, '_> {
     }
 
     fn run(&mut self, script: Script, injected: Vec<Injected>) -> Result<Option<Outcome>, Error> {
+        self.run_plan(Plan { script, ..Plan::default() }, injected)
+    }
+
+    fn run_plan(&mut self, plan: Plan, injected: Vec<Injected>) -> Result<Option<Outcome>, Error> {
         if self.is_spent() {
             return Ok(None);
         }
         self.trials -= 1;
-        let plan = Plan { script, ..Plan::default() };
         let order = Order { plan, mishaps: Mishaps::Listed(injected), ..self.best.order.clone() };
         self.lanes.run_alone(&order, Instant::now() + self.best.patience)
     }
@@ -93,6 +101,37 @@ impl Shrinker<'_, '_, '_> {
         }
         let outcome = self.run(script, self.best.outcome.injected.clone())?;
         Ok(self.consider(outcome))
+    }
+
+    /// Tries each place at which a thread was preempted as the only one.
+    fn hold_at_sites(&mut self) -> Result<(), Error> {
+        let (steps, mut holds) = (&self.best.outcome.steps, Vec::new());
+        for index in (1..steps.len()).rev().filter(|&index| steps[index].preempts).take(HELD_SITES)
+        {
+            if let Some(held) =
+                steps[index..].iter().find(|step| step.thread == steps[index - 1].thread)
+            {
+                let passes =
+                    steps[..index].iter().filter(|step| step.op.site == held.op.site).count();
+                holds.extend([(held.op.site, 0), (held.op.site, passes as u64)]);
+            }
+        }
+        holds.sort_unstable();
+        holds.dedup();
+        for (hurries, &(site, passes)) in
+            HURRIES.into_iter().flat_map(|it| std::iter::repeat(it).zip(&holds))
+        {
+            if self.best.outcome.script.preemptions() > hurries + 1 {
+                let plan = Plan {
+                    recipe: Recipe::Hold { site, passes, hurries },
+                    impatience: u16::MAX,
+                    ..Plan::default()
+                };
+                let outcome = self.run_plan(plan, self.best.outcome.injected.clone())?;
+                self.consider(outcome);
+            }
+        }
+        Ok(())
     }
 
     /// Bisects for the shortest start after which a plain schedule fails.

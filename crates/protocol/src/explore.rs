@@ -169,8 +169,8 @@ pub enum End {
     Cut,
     /// It was about to read a standard input that can't be rewound.
     NeedsInput,
-    /// It was about to have an effect, and was not alone.
-    NeedsSolitude,
+    /// It was about to have an effect, by this system call, and was not alone.
+    NeedsSolitude(u32),
 }
 
 /// A thread that waits.

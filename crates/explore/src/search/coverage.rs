@@ -87,6 +87,6 @@ pub struct Coverage {
     pub unconfirmed: u64,
     /// Why the first of either did not.
     pub difference: Option<String>,
-    /// Whether they ran one at a time, since the test has effects.
-    pub is_serial: bool,
+    /// The system call for whose effects they ran one at a time, if they did.
+    pub effect: Option<&'static str>,
 }

@@ -12,7 +12,7 @@ mod recipes;
 pub use coverage::{Coverage, Ending, Strategy};
 
 use crate::lanes::Lanes;
-use crate::repeat::Precedent;
+use crate::repeat::{Precedent, call_name};
 use crate::{Error, Failure, Options};
 use planner::{Job, Planner};
 use protocol::explore::{Mishaps, Order, Outcome};
@@ -66,7 +66,8 @@ impl<'a> Search<'a> {
     }
 
     pub fn coverage(&self, lanes: &Lanes) -> Coverage {
-        let mut coverage = Coverage { is_serial: lanes.is_serial, ..self.coverage.clone() };
+        let mut coverage =
+            Coverage { effect: lanes.effect.map(call_name), ..self.coverage.clone() };
         self.planner.claim(&mut coverage);
         coverage
     }
@@ -168,7 +169,7 @@ impl<'a> Search<'a> {
             }
             let patience = 4 * began.elapsed() + GRACE;
             // Files that an earlier schedule left are no fault of this one.
-            if let Some(first) = self.first.as_ref().filter(|_| lanes.is_serial)
+            if let Some(first) = self.first.as_ref().filter(|_| lanes.effect.is_some())
                 && let Some(again) = lanes.run_alone(first, Instant::now() + patience)?
                 && let Some(failure) = Failure::of(&again.end)
             {

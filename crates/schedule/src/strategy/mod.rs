@@ -1,5 +1,6 @@
 //! The strategies that need only the run that they are in. A new one is a file and a [`Recipe`].
 
+mod hold;
 mod pct;
 mod pos;
 mod random;
@@ -40,6 +41,15 @@ pub enum Recipe {
         /// For each thread, how many of them it took, and which thread made it.
         threads: Vec<(u64, u32)>,
     },
+    /// A thread that comes to a site waits there for as long as others can run.
+    Hold {
+        /// The site.
+        site: u64,
+        /// How many pass it before that.
+        passes: u64,
+        /// How many waits may end early meanwhile.
+        hurries: u32,
+    },
     /// One thread waits until another has passed it.
     Reverse {
         /// The one that waits.
@@ -65,6 +75,9 @@ impl Recipe {
             Self::Plain => Box::new(Plain),
             Self::Random => Box::new(random::Random),
             Self::Pct { changes, steps } => Box::new(pct::Pct::new(changes, steps, random)),
+            Self::Hold { site, passes, hurries } => {
+                Box::new(hold::Hold::new(site, passes, hurries))
+            }
             Self::Pos => Box::new(pos::Pos::default()),
             Self::Surw { sites, threads } => Box::new(surw::Surw::new(sites, threads)),
             Self::Reverse { held, passer, steps } => {

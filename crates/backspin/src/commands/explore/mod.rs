@@ -19,14 +19,15 @@ use std::os::unix::fs::FileExt;
 /// How much of the end of the command's output JSON has.
 const MAX_OUTPUT: u64 = 64 << 10;
 
-struct Terminal {
+struct Terminal<'a> {
+    options: &'a Options,
     is_json: bool,
     shows_progress: bool,
     /// Whether the line of progress is on the screen.
     is_drawn: bool,
 }
 
-impl Terminal {
+impl Terminal<'_> {
     fn clear(&mut self) {
         if std::mem::take(&mut self.is_drawn) {
             streams::to_error("\r\x1b[K");
@@ -34,7 +35,7 @@ impl Terminal {
     }
 }
 
-impl Audience for Terminal {
+impl Audience for Terminal<'_> {
     fn say(&mut self, words: &str) {
         self.clear();
         streams::say(words);
@@ -56,7 +57,7 @@ impl Audience for Terminal {
     fn searched(&mut self, program: &Text, coverage: &Coverage) {
         self.clear();
         if !self.is_json {
-            say_lines(&words::coverage(program, coverage));
+            say_lines(&words::coverage(program, coverage, self.options));
         }
     }
 }
@@ -103,6 +104,7 @@ pub fn explore(args: Explore) -> Status {
         launcher: || launcher().ok(),
     };
     let terminal = &mut Terminal {
+        options: &options,
         is_json: args.format.json,
         shows_progress: io::stderr().is_terminal(),
         is_drawn: false,
@@ -185,7 +187,7 @@ fn to_json(explored: &Explored, output: String) -> Value {
             "enumerated": it.enumerated,
             "pruned": it.pruned,
             "all_watched": it.is_all_watched,
-            "serial": it.is_serial,
+            "serial": it.effect.is_some(),
             "given_up": it.cut,
             "not_repeated": it.strays + it.unconfirmed,
             "difference": it.difference,

@@ -1,7 +1,7 @@
 //! What `explore` says of a search and of a find.
 
 use crate::show::{self, count};
-use explore::{Coverage, Ending, Explanation, Find};
+use explore::{Coverage, Ending, Explanation, Find, Options};
 use recording::folder::{Frame, Text};
 use std::path::Path;
 
@@ -38,7 +38,7 @@ pub fn progress(program: &Text, coverage: &Coverage) -> String {
 }
 
 /// The statement of what was covered.
-pub fn coverage(program: &Text, coverage: &Coverage) -> Vec<String> {
+pub fn coverage(program: &Text, coverage: &Coverage, options: &Options) -> Vec<String> {
     let (program, total, seconds) =
         (show::word(program), schedules(coverage.schedules), coverage.elapsed.as_secs_f64());
     let mut lines = vec![match coverage.ending {
@@ -67,18 +67,28 @@ pub fn coverage(program: &Text, coverage: &Coverage) -> Vec<String> {
     let has_claim = covered.is_some();
     lines.push(covered.unwrap_or("covered: a sample, and no bound on preemptions in full".into()));
     if has_claim {
-        lines.push("assumed: sequential consistency, this input, and no races inside the C library or between processes".into());
+        lines.push("assumed: sequential consistency, this input, and no races in the C library, the kernel or between processes".into());
+    }
+    if let (part, count @ 2..) = (options.shard.0 + 1, options.shard.1.get()) {
+        lines.push(format!(
+            "that is of part {part} of {count}, and holds for all if each part says so"
+        ));
+    }
+    for (names, limit) in [(&options.preempt_in, "only"), (&options.no_preempt_in, "nowhere")] {
+        lines.extend(
+            (!names.is_empty())
+                .then(|| format!("threads were preempted {limit} in {}", names.join(", "))),
+        );
     }
     if has_claim && !coverage.is_all_watched {
         lines.push(
             "not every schedule was watched for races, so places to preempt may be missing".into(),
         );
     }
-    if coverage.is_serial {
-        lines.push(
-            "schedules ran one at a time, since the test uses files, ports or other processes"
-                .into(),
-        );
+    if let Some(call) = coverage.effect {
+        lines.push(format!(
+            "schedules ran one at a time, since the test's {call} could disturb another"
+        ));
     }
     if coverage.cut > 0 {
         lines.push(format!("{} ran too long, and had to be given up", schedules(coverage.cut)));
@@ -162,10 +172,7 @@ pub fn find(find: &Find, folder: &Path, explanation: &Explanation) -> Vec<String
         lines.push(format!("and {} more threads", explanation.threads.len() - MAX_THREADS));
     }
     if explanation.left_out > 0 {
-        lines.push(format!(
-            "{} of a long run have no note",
-            count(explanation.left_out as u64, "switch", "switches")
-        ));
+        lines.push(format!("switches with no note: {}", explanation.left_out));
     }
     lines.push(format!("recorded in {}", folder.display()));
     lines

@@ -3,12 +3,14 @@
 use super::cast::Wait;
 use super::{Conductor, Stage, conductor, ending, progress};
 use crate::live::host::cue::{Cue, Duty};
+use crate::live::host::kernel;
 use crate::live::space::{self, Space, Turn};
 use crate::live::task::{Task, Thread};
 use alloc::rc::Rc;
 use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::SeqCst;
 use hazards::Role;
+use linux_raw_sys::general::{__NR_rt_sigpending, FUTEX_OWNER_DIED, FUTEX_WAITERS};
 use machine::Register::{FsBase, Rax, Rip, Rsp};
 use machine::Registers;
 use machine::host::memory;
@@ -167,8 +169,9 @@ pub fn outside<R>(task: &Task, turn: &mut Turn, work: impl FnOnce() -> R) -> R {
     note_event(task, turn);
     let (own, call) = (&task.host.cue, (task.registers[Rax] & 0xffff_ffff) as u32);
     own.is_back.store(false, SeqCst);
+    let is_dormant = super::calls::awaits_signal(&task.registers) && !has_signal(task);
     let player = conductor(turn).cast.player(thread);
-    player.wait = Wait::Outside { call, is_dormant: super::calls::awaits_signal(&task.registers) };
+    player.wait = Wait::Outside { call, is_dormant };
     (player.op, player.has_yielded) = (Op::on(Action::Global, task.registers[Rip], 0), false);
     let heir = next(task, turn, true, false).map(|cue| (cue, Duty::Step));
     let heir = heir.or_else(|| deputy(turn).map(|cue| (cue, Duty::Choose)));
@@ -183,6 +186,12 @@ pub fn outside<R>(task: &Task, turn: &mut Turn, work: impl FnOnce() -> R) -> R {
         hand_on(task, turn, true);
     }
     result
+}
+
+fn has_signal(task: &Task) -> bool {
+    let mut pending = 0u64;
+    kernel::call(__NR_rt_sigpending, &[(&raw mut pending) as u64, 8]);
+    pending | task.host.queued() != 0
 }
 
 /// A parked thread that can wait for the next step to become possible. If there is none, the first to be
@@ -247,7 +256,6 @@ pub fn retire(task: &Task, turn: &mut Turn) -> impl FnOnce() + use<> {
 }
 
 fn is_orphaned(address: u64) -> bool {
-    use linux_raw_sys::general::{FUTEX_OWNER_DIED, FUTEX_WAITERS};
     memory::array(address)
         .is_some_and(|word| u32::from_le_bytes(word) & !FUTEX_WAITERS == FUTEX_OWNER_DIED)
 }

@@ -5,7 +5,7 @@ use super::descriptors::is_output;
 use crate::live::calls::Call;
 use crate::process::descriptor;
 use linux_raw_sys::general::*;
-use linux_raw_sys::ioctl::{FIONBIO, FIONREAD, TCGETS, TIOCGWINSZ};
+use linux_raw_sys::ioctl::{FIOCLEX, FIONBIO, FIONCLEX, FIONREAD, TCGETS, TIOCGWINSZ};
 use machine::Register::{Rax, Rdx};
 use machine::Registers;
 use machine::host::memory;
@@ -63,7 +63,7 @@ pub fn reach(call: &Call) -> Reach {
         },
         __NR_futex => only(second & !FUTEX_PRIVATE_FLAG == FUTEX_WAKE, Reach::Repeatable, Reach::Process),
         __NR_poll => only(third == 0, Reach::Repeatable, Reach::Process),
-        __NR_ioctl if matches!(second, TCGETS | TIOCGWINSZ) => Reach::Repeatable,
+        __NR_ioctl if matches!(second, TCGETS | TIOCGWINSZ | FIOCLEX | FIONCLEX) => Reach::Repeatable,
         __NR_ioctl => only(matches!(second, FIONBIO | FIONREAD), Reach::Process, Reach::World),
         __NR_fcntl => match second {
             F_GETFD | F_SETFD | F_GETFL => Reach::Repeatable,

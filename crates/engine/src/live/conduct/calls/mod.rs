@@ -74,7 +74,7 @@ fn pass_on(call: &mut Call, thread: u32, reach: Reach) {
     let ours = conductor(call.turn);
     let is_trial = ours.stage != Stage::Performance;
     if is_trial && reach == Reach::World && !ours.is_alone {
-        ending::end(call.task, call.turn, End::NeedsSolitude);
+        ending::end(call.task, call.turn, End::NeedsSolitude(call.number));
     }
     let point = match call.number {
         nr::__NR_exit_group => Some(op(call, Action::Global, 0)),

@@ -1,0 +1,211 @@
+// A correct test with threads, which does what its first argument names, and fails if it doesn't
+// find the world as the first run did.
+#include "check.h"
+#include <arpa/inet.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <sys/epoll.h>
+#include <sys/random.h>
+#include <sys/select.h>
+
+static const char *argument;
+static atomic_int counter;
+static int ends[2];
+static sem_t posted;
+
+static void *count(void *unused) {
+    counter++;
+    counter++;
+    return unused;
+}
+
+static pthread_t start(void *(*work)(void *)) {
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, work, NULL) == 0);
+    return thread;
+}
+
+static void race(void) {
+    pthread_t threads[] = {start(count), start(count)};
+    pthread_join(threads[0], NULL);
+    pthread_join(threads[1], NULL);
+}
+
+static void input(void) {
+    char text[16] = {0};
+    race();
+    CHECK(read(0, text, sizeof text) == 6 && strcmp(text, "hello\n") == 0);
+    printf("read %s", text);
+}
+
+static void offset(void) {
+    char letter;
+    int file = open(argument, O_RDONLY);
+    CHECK(read(file, &letter, 1) == 1 && letter == 'a');
+    race();
+    CHECK(read(file, &letter, 1) == 1 && letter == 'b');
+}
+
+static void files(void) {
+    CHECK(mkdir("made", 0700) == 0);
+    CHECK(open("made/file", O_CREAT | O_EXCL | O_WRONLY, 0600) >= 0);
+    CHECK(rename("made/file", "made/other") == 0);
+    race();
+}
+
+static void consume(void) {
+    race();
+    CHECK(unlink(argument) == 0);
+}
+
+// It takes more steps each time that it runs.
+static void drift(void) {
+    struct stat status;
+    int file = open(argument, O_WRONLY | O_APPEND);
+    CHECK(write(file, "x", 1) == 1 && fstat(file, &status) == 0);
+    for (int i = 0; i < status.st_size; i++)
+        counter++;
+    race();
+}
+
+static struct sockaddr_in address(void) {
+    return (struct sockaddr_in){.sin_family = AF_INET,
+                                .sin_port = htons(atoi(argument)),
+                                .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+}
+
+static void *client(void *unused) {
+    struct sockaddr_in server = address();
+    int connection = socket(AF_INET, SOCK_STREAM, 0);
+    CHECK(connect(connection, (void *)&server, sizeof server) == 0);
+    CHECK(write(connection, "x", 1) == 1);
+    close(connection);
+    return unused;
+}
+
+static void port(void) {
+    struct sockaddr_in own = address();
+    int listener = socket(AF_INET, SOCK_STREAM, 0), on = 1;
+    char letter;
+    setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+    CHECK(bind(listener, (void *)&own, sizeof own) == 0 && listen(listener, 4) == 0);
+    pthread_t thread = start(client);
+    CHECK(read(accept(listener, NULL, NULL), &letter, 1) == 1);
+    pthread_join(thread, NULL);
+}
+
+static void *sleeper(void *unused) {
+    sleep(3600);
+    CHECK(write(ends[1], "x", 1) == 1);
+    return unused;
+}
+
+static void hours(void) {
+    struct epoll_event event = {.events = EPOLLIN};
+    struct timeval minute = {.tv_sec = 60};
+    time_t began = time(NULL);
+    int waiter = epoll_create1(0);
+    fd_set set;
+    CHECK(pipe(ends) == 0 && epoll_ctl(waiter, EPOLL_CTL_ADD, ends[0], &event) == 0);
+    pthread_t thread = start(sleeper);
+    FD_ZERO(&set);
+    FD_SET(ends[0], &set);
+    CHECK(select(ends[0] + 1, &set, NULL, NULL, &minute) == 0 && minute.tv_sec == 0);
+    CHECK(poll(&(struct pollfd){.fd = ends[0], .events = POLLIN}, 1, 60000) == 0);
+    CHECK(epoll_wait(waiter, &event, 1, -1) == 1);
+    CHECK(time(NULL) - began >= 3600 && time(NULL) - began < 3603);
+    pthread_join(thread, NULL);
+}
+
+static void *flood(void *unused) {
+    static char block[1 << 20];
+    CHECK(write(ends[1], block, sizeof block) == sizeof block);
+    close(ends[1]);
+    return unused;
+}
+
+static void large(void) {
+    static char block[1 << 16];
+    long total = 0;
+    CHECK(pipe(ends) == 0);
+    pthread_t thread = start(flood);
+    for (long got; (got = read(ends[0], block, sizeof block)) > 0;)
+        total += got;
+    CHECK(total == 1 << 20);
+    pthread_join(thread, NULL);
+}
+
+static void child(void) {
+    char text[8];
+    pthread_t thread = start(count);
+    FILE *from = popen("sleep 0.01; echo hi", "r");
+    CHECK(poll(&(struct pollfd){.fd = fileno(from), .events = POLLIN}, 1, 60000) == 1);
+    CHECK(fgets(text, sizeof text, from) && pclose(from) == 0);
+    CHECK(system("echo from a child") == 0);
+    pthread_join(thread, NULL);
+}
+
+static void post(int number) {
+    (void)number;
+    sem_post(&posted);
+}
+
+static void *await_post(void *unused) {
+    while (sem_wait(&posted) != 0) {}
+    return unused;
+}
+
+static void *await_signal(void *unused) {
+    sigset_t set;
+    int number;
+    sigemptyset(&set);
+    sigaddset(&set, SIGUSR2);
+    CHECK(sigwait(&set, &number) == 0);
+    return unused;
+}
+
+static void signals(void) {
+    sigset_t set;
+    void *result;
+    sigemptyset(&set);
+    sigaddset(&set, SIGUSR2);
+    pthread_sigmask(SIG_BLOCK, &set, NULL);
+    sem_init(&posted, 0, 0);
+    signal(SIGUSR1, post);
+    pthread_t first = start(await_post), second = start(await_signal);
+    pthread_kill(first, SIGUSR1);
+    pthread_kill(second, SIGUSR2);
+    pthread_join(first, NULL);
+    pthread_join(second, NULL);
+    pthread_t third = start(await_post);
+    pthread_cancel(third);
+    CHECK(pthread_join(third, &result) == 0 && result == PTHREAD_CANCELED);
+}
+
+static void machine(void) {
+    unsigned drawn, read_too;
+    cpu_set_t cpus;
+    CHECK(getrandom(&drawn, sizeof drawn, 0) == sizeof drawn);
+    CHECK(read(open("/dev/urandom", O_RDONLY), &read_too, sizeof read_too) == sizeof read_too);
+    CHECK(sched_getaffinity(0, sizeof cpus, &cpus) == 0);
+    race();
+    printf("%d %ld cpus\n", CPU_COUNT(&cpus), sysconf(_SC_NPROCESSORS_ONLN));
+    printf("%x %x %p %p\n", drawn, read_too, (void *)&counter, (void *)&printf);
+}
+
+int main(int count, char **words) {
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } cases[] = {{"input", input}, {"offset", offset}, {"files", files},     {"consume", consume},
+                 {"drift", drift}, {"port", port},     {"hours", hours},     {"large", large},
+                 {"child", child}, {"race", race},     {"signals", signals}, {"machine", machine}};
+    argument = words[count - 1];
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        if (strcmp(words[1], cases[i].name) == 0) {
+            cases[i].run();
+            return 0;
+        }
+    return 2;
+}

@@ -1,0 +1,2 @@
+add_test(correct "../effects" "race")
+add_test(scoped "../scoped")
