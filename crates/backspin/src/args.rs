@@ -105,6 +105,22 @@ pub enum Command {
         #[command(flatten)]
         format: Format,
     },
+    /// List the data races in a recording
+    #[command(mut_arg("process", |arg| arg.help("Look only at this process [default: all]")))]
+    Races {
+        #[command(flatten)]
+        source: Source,
+        #[command(flatten)]
+        process: Selection,
+        /// Leave out the races that this file names, with lines such as `race:function`
+        #[arg(long, value_name = "FILE")]
+        suppressions: Vec<PathBuf>,
+        /// Find the symbols of stripped files in this folder, by build id
+        #[arg(long, value_name = "DIR")]
+        symbols: Vec<PathBuf>,
+        #[command(flatten)]
+        format: Format,
+    },
     /// List recordings, oldest first
     Ls {
         /// The folder to look in [default: $BACKSPIN_HOME]

@@ -39,6 +39,9 @@ fn main() -> ExitCode {
         Command::Guard(guard) => commands::guard(guard),
         Command::Save { dir, output } => commands::save(&dir.dir, &output),
         Command::Status { dir, format } => commands::status(&dir.dir, format),
+        Command::Races { source, process, suppressions, symbols, format } => {
+            commands::races(&source, &process, &suppressions, &symbols, format)
+        }
         Command::Ls { dir, format } => commands::list(dir, format),
         Command::Rm { recording } => commands::remove(&recording),
         Command::Info { source, process, format } => commands::info(&source, &process, format),

@@ -6,6 +6,7 @@ mod guard;
 mod incident;
 mod info;
 mod library;
+mod races;
 mod record;
 mod replay;
 
@@ -14,5 +15,6 @@ pub use events::events;
 pub use guard::{guard, save, status};
 pub use info::info;
 pub use library::{list, remove};
+pub use races::races;
 pub use record::record;
 pub use replay::{replay, verify};
