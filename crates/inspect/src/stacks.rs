@@ -1,8 +1,12 @@
-//! Walks the stacks of a replayer that stands still.
+//! Walks the stacks of a replayer that stands still, and names its variables.
 
-use protocol::steer::Mapping;
+use crate::Library;
+use crate::library::Binary;
+use crate::space::Space;
+use protocol::steer::{Mapping, State};
 use recording::folder::{Frame, Recording, Stack};
 use recording::process::ContentId;
+use std::rc::Rc;
 use symbols::Module;
 use timeline::Replayer;
 
@@ -10,6 +14,8 @@ use timeline::Replayer;
 pub struct Stacks<'a> {
     recording: &'a Recording,
     here: &'a Replayer,
+    library: Rc<Library>,
+    space: Space,
     modules: Vec<Module>,
     files: Vec<ContentId>,
 }
@@ -17,36 +23,75 @@ pub struct Stacks<'a> {
 impl<'a> Stacks<'a> {
     /// `None` if the replayer doesn't answer.
     pub fn new(recording: &'a Recording, here: &'a Replayer) -> Option<Self> {
+        Self::with_library(recording, here, Rc::default()).ok()
+    }
+
+    /// The same, with symbols that may be loaded already.
+    pub fn with_library(
+        recording: &'a Recording,
+        here: &'a Replayer,
+        library: Rc<Library>,
+    ) -> Result<Self, timeline::Error> {
         let mut files = Vec::<ContentId>::new();
-        let module = |mapping: Mapping| {
+        let module = |mapping: &Mapping| {
             let (content, offset) = mapping.content?;
             let file = files.iter().position(|&it| it == content).unwrap_or_else(|| {
                 files.push(content);
                 files.len() - 1
             });
-            Some(Module { range: mapping.range, offset, file })
+            Some(Module { range: mapping.range.clone(), offset, file })
         };
-        let modules = here.mappings().ok()?.into_iter().filter_map(module).collect();
-        Some(Self { recording, here, modules, files })
+        let space = Space(here.mappings()?);
+        let modules = space.0.iter().filter_map(module).collect();
+        Ok(Self { recording, here, library, space, modules, files })
     }
 
     /// The stack of `thread`, if that exists.
     pub fn of(&self, thread: u32) -> Option<Stack> {
-        let Self { recording, here, modules, files } = self;
+        let Self { recording, here, modules, files, .. } = self;
         let registers = *here.registers(thread).ok()??.values.first_chunk()?;
-        let open = &mut |file: usize| recording.open_file(files[file]).ok();
+        let frames = symbols::stack_with(
+            registers,
+            modules,
+            &mut |file| recording.open_file(files[file]).ok(),
+            &mut |address| here.word(address),
+            &mut |file, address| Some(self.binary(files[file])?.index().describe(address)),
+        );
         let frame = |found: symbols::Frame| {
-            let path = found.file.and_then(|file| recording.files.get(&files[file]));
+            let module = found.file.and_then(|file| Some(self.binary(files[file])?.name.clone()));
             let (file, line) = found.source.unzip();
-            Frame {
-                module: path.map(|(_, path)| String::from_utf8_lossy(path.file_name()).into()),
-                offset: if path.is_some() { found.offset } else { found.address },
-                function: found.function,
-                file,
-                line,
-            }
+            let offset = if module.is_some() { found.offset } else { found.address };
+            Frame { module, offset, function: found.function, file, line }
         };
-        let frames = symbols::stack(registers, modules, open, &mut |address| here.word(address));
         Some(Stack { thread, frames: frames.into_iter().map(frame).collect() })
+    }
+
+    /// The global at `address`, with its field, element or `+offset`.
+    pub fn variable(&self, address: u64) -> Option<String> {
+        let (content, distance) = self.space.image_at(address)?;
+        let binary = self.binary(content)?;
+        binary.index().variable(binary.elf.base()?.checked_add(distance)?)
+    }
+
+    /// The file whose image holds `address`, and the address that this is linked for.
+    pub(crate) fn image(&self, address: u64) -> Option<(String, u64)> {
+        let (content, distance) = self.space.image_at(address)?;
+        let binary = self.binary(content)?;
+        let linked = binary.elf.base()?.checked_add(distance)?;
+        binary.elf.loads(linked).then(|| (binary.name.clone(), linked))
+    }
+
+    /// The thread whose stack holds `address`: the nearest below it, in the same mapping.
+    pub(crate) fn owner(&self, address: u64) -> Option<u32> {
+        const RED_ZONE: u64 = 128;
+        let mapping = &self.space.mapping_at(address)?.range;
+        let top = |id| Some((self.here.registers(id).ok()??.values[State::RSP], id));
+        let tops = self.here.threads().ok()?.into_iter().filter_map(|thread| top(thread.id));
+        let below = tops.filter(|it| mapping.contains(&it.0) && it.0 <= address + RED_ZONE);
+        below.max().map(|(_, thread)| thread)
+    }
+
+    fn binary(&self, content: ContentId) -> Option<Rc<Binary>> {
+        self.library.binary(self.recording, content)
     }
 }

@@ -8,6 +8,7 @@ use std::borrow::Cow;
 
 /// The most that a compressed section may grow to.
 const MAX_INFLATED: usize = 1 << 30;
+const PAGE: u64 = 4096;
 
 /// Where `value` goes when the `size` values at `from` are moved to `to`.
 fn moved(value: u64, from: u64, to: u64, size: u64) -> Option<u64> {
@@ -28,6 +29,15 @@ pub(crate) fn code_address(elf: &Parsed, offset: u64) -> Option<u64> {
         let (start, size) = segment.file_range();
         moved(offset, start, segment.address(), size)
     })
+}
+
+/// The address that the first page of its image is linked for.
+pub(crate) fn base(elf: &Parsed) -> Option<u64> {
+    elf.segments().map(|segment| segment.address() & !(PAGE - 1)).min()
+}
+
+pub(crate) fn loads(elf: &Parsed, address: u64) -> bool {
+    elf.segments().any(|segment| moved(address, segment.address(), 0, segment.size()).is_some())
 }
 
 /// The bytes from `address` to the end of their segment.

@@ -1,19 +1,24 @@
 //! What ELF files say of themselves. This crate knows nothing of execution.
 
 mod cfi;
-mod describe;
+mod fields;
 mod functions;
+mod index;
 mod layout;
 mod names;
 mod stack;
+mod survey;
 
-pub use stack::{Frame, Module, stack};
+pub use index::{Description, Index};
+pub use stack::{Frame, Module, stack, stack_with};
 
 use object::elf::{FileHeader64, PT_DYNAMIC, PT_INTERP};
 use object::read::elf::{ElfFile, ProgramHeader};
 use object::{LittleEndian, Object, ReadCache};
+use std::cmp::Reverse;
 use std::fs::{self, File};
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 /// How many folders deep, and how many files, [`find_by_build_id`] looks at.
@@ -77,12 +82,51 @@ impl Elf {
     /// with no hash or parameters. A compiler's clones of the function count. Pieces split off it
     /// do not, nor does an IFUNC, whose symbol is at its resolver.
     pub fn function_offsets(&self, name: &str) -> Vec<u64> {
+        self.function_ranges(name).into_iter().map(|range| range.start).collect()
+    }
+
+    /// The file offsets that the same functions take up, sorted.
+    pub fn function_ranges(&self, name: &str) -> Vec<Range<u64>> {
         let Some(elf) = self.parse() else { return Vec::new() };
         let named = functions::all(&elf).filter(|it| names::is_entry_of(it.symbol, name));
-        let mut offsets: Vec<_> = named.filter_map(|it| layout::offset(&elf, it.address)).collect();
-        offsets.sort_unstable();
-        offsets.dedup();
-        offsets
+        let range = |it: functions::Symbol| {
+            layout::offset(&elf, it.address).map(|start| start..start.saturating_add(it.size))
+        };
+        let mut ranges: Vec<_> = named.filter_map(range).collect();
+        ranges.sort_unstable_by_key(|range| (range.start, Reverse(range.end)));
+        ranges.dedup_by_key(|range| range.start);
+        ranges
+    }
+
+    /// The file offsets of the functions among which the IFUNC called `name` chooses. They need no
+    /// symbols, since they are taken from the addresses that its resolver loads.
+    pub fn implementations(&self, name: &str) -> Vec<u64> {
+        let Some(elf) = self.parse() else { return Vec::new() };
+        let resolvers = functions::resolvers(&elf).filter(|it| it.symbol == name);
+        let addresses = resolvers.flat_map(|it| functions::loaded_by(&elf, &it));
+        let offsets = addresses.filter_map(|address| layout::offset(&elf, address));
+        offsets.filter(|&offset| layout::code_address(&elf, offset).is_some()).collect()
+    }
+
+    /// The address that the code at `offset` is linked for.
+    pub fn code_address(&self, offset: u64) -> Option<u64> {
+        layout::code_address(&self.parse()?, offset)
+    }
+
+    /// The address that its lowest loaded page is linked for.
+    pub fn base(&self) -> Option<u64> {
+        layout::base(&self.parse()?)
+    }
+
+    /// Whether one of its segments is linked for `address`.
+    pub fn loads(&self, address: u64) -> bool {
+        self.parse().is_some_and(|elf| layout::loads(&elf, address))
+    }
+
+    /// The global at `distance` from the start of its lowest loaded page, as [`Index::variable`]
+    /// names it. Each call loads the DWARF again.
+    pub fn variable_at(&self, distance: u64) -> Option<String> {
+        Index::new(self).variable(self.base()?.checked_add(distance)?)
     }
 }
 

@@ -4,8 +4,7 @@
 //! Neither files nor memory are trusted. Separate debug files and split DWARF are not looked for.
 
 use crate::cfi::{self, Memory, RBP, RIP, RSP, Registers, Step};
-use crate::describe::{Description, describe};
-use crate::{Elf, Parsed, layout};
+use crate::{Description, Elf, Index, Parsed, layout};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::ops::Range;
@@ -52,18 +51,33 @@ pub fn stack(
     read: &mut dyn FnMut(u64) -> Option<u64>,
 ) -> Vec<Frame> {
     let mut walker = Walker { modules, open, read, files: BTreeMap::new() };
-    let sites = walker.walk(HARDWARE_ORDER.map(|place| Some(registers[place])));
-    let mut described: Vec<_> = sites.iter().map(|_| vec![Description::default()]).collect();
-    for (&file, elf) in &walker.files {
-        let Some(elf) = elf.as_ref().and_then(Elf::parse) else { continue };
-        let in_file = sites.iter().zip(&mut described).filter(|(site, _)| site.file == Some(file));
-        let (addresses, slots): (Vec<_>, Vec<_>) =
-            in_file.filter_map(|(site, slot)| Some((site.linked?, slot))).unzip();
-        for (slot, descriptions) in slots.into_iter().zip(describe(&elf, &addresses)) {
-            *slot = descriptions;
-        }
-    }
-    let frames = sites.iter().zip(described).flat_map(|(site, descriptions)| {
+    let sites = walker.walk(registers);
+    let mut indices = BTreeMap::new();
+    frames(&sites, &mut |file, address| {
+        let index =
+            indices.entry(file).or_insert_with(|| walker.files[&file].as_ref().map(Index::new));
+        Some(index.as_ref()?.describe(address))
+    })
+}
+
+/// The same, but `describe` is asked about each linked address in a file, as [`Index::describe`] is.
+pub fn stack_with(
+    registers: [u64; 17],
+    modules: &[Module],
+    open: &mut dyn FnMut(usize) -> Option<File>,
+    read: &mut dyn FnMut(u64) -> Option<u64>,
+    describe: &mut dyn FnMut(usize, u64) -> Option<Vec<Description>>,
+) -> Vec<Frame> {
+    frames(&Walker { modules, open, read, files: BTreeMap::new() }.walk(registers), describe)
+}
+
+fn frames(
+    sites: &[Site],
+    describe: &mut dyn FnMut(usize, u64) -> Option<Vec<Description>>,
+) -> Vec<Frame> {
+    let frames = sites.iter().flat_map(|site| {
+        let described = site.file.zip(site.linked).and_then(|(file, it)| describe(file, it));
+        let descriptions = described.unwrap_or_else(|| vec![Description::default()]);
         let Site { address, file, offset, .. } = *site;
         let frame = move |Description { function, source }| Frame {
             address,
@@ -94,7 +108,8 @@ struct Walker<'a> {
 }
 
 impl Walker<'_> {
-    fn walk(&mut self, mut registers: Registers) -> Vec<Site> {
+    fn walk(&mut self, registers: [u64; 17]) -> Vec<Site> {
+        let mut registers: Registers = HARDWARE_ORDER.map(|place| Some(registers[place]));
         let (mut sites, mut seen, mut is_interrupted) = (Vec::new(), Vec::new(), true);
         // Signal stacks and coroutines let `rsp` move either way, so only a repeat shows a loop.
         while let (Some(rip), Some(rsp)) = (registers[RIP], registers[RSP])

@@ -3,3 +3,4 @@
 mod offsets;
 mod program;
 mod stack;
+mod variables;
