@@ -68,13 +68,40 @@ const HOOKS: &[(Hook, &[&str])] = &[
     ]),
 ];
 
+/// A function of glibc's that is taken whole, as something that its caller does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Routine {
+    /// Like `memcpy`.
+    Copy,
+    /// Like `memset`.
+    Fill,
+    /// Like `memcmp`.
+    Compare,
+    /// Like `strlen`.
+    Measure,
+    /// Like `flockfile`.
+    LockStream,
+    /// Like `funlockfile`.
+    UnlockStream,
+}
+
+const ROUTINES: &[(Routine, &[&str])] = &[
+    (Routine::Copy, &["memcpy", "memmove"]),
+    (Routine::Fill, &["memset"]),
+    (Routine::Compare, &["memcmp", "__memcmpeq"]),
+    (Routine::Measure, &["strlen"]),
+    (Routine::LockStream, &["flockfile", "ftrylockfile"]),
+    (Routine::UnlockStream, &["funlockfile"]),
+];
+
 /// What is known of the files that a process has mapped.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Code {
     /// The code that is not the program's. The last that holds an address counts.
     roles: Vec<(Range<u64>, Role)>,
     libc_data: Vec<Range<u64>>,
     hooks: BTreeMap<u64, Hook>,
+    routines: BTreeMap<u64, Routine>,
 }
 
 impl Role {
@@ -94,6 +121,12 @@ impl Role {
     }
 }
 
+/// The addresses of those `offsets` that `range` maps, which begins at `first`.
+fn placed(offsets: Vec<u64>, range: &Range<u64>, first: u64) -> impl Iterator<Item = u64> {
+    let place = move |at: u64| range.start.checked_add(at.checked_sub(first)?);
+    offsets.into_iter().filter_map(place).filter(|at| range.contains(at))
+}
+
 impl Code {
     /// `range` maps a file of this `role` from `offset`. `find` gives the offsets of the functions
     /// that have a name there.
@@ -111,10 +144,7 @@ impl Code {
             (Role::Support, true) => self.roles.push((range, role)),
             (Role::Libc, true) => {
                 self.roles.push((range.clone(), role));
-                let entries = |name| {
-                    let placed = |at: u64| range.start.checked_add(at.checked_sub(offset)?);
-                    find(name).into_iter().filter_map(placed).filter(|at| range.contains(at))
-                };
+                let entries = |name| placed(find(name), &range, offset);
                 for &(hook, names) in HOOKS {
                     let addresses = names.iter().flat_map(|name| entries(name));
                     self.hooks.extend(addresses.map(|address| (address, hook)));
@@ -126,6 +156,19 @@ impl Code {
         }
     }
 
+    /// The same for the [`Routine`]s in a mapping of glibc's code. Most are IFUNCs, of which `find`
+    /// must give every implementation. Without them, only what they write is checked.
+    pub fn add_routines(
+        &mut self,
+        (range, offset): (Range<u64>, u64),
+        find: impl Fn(&str) -> Vec<u64>,
+    ) {
+        for &(routine, names) in ROUTINES {
+            let addresses = names.iter().flat_map(|name| placed(find(name), &range, offset));
+            self.routines.extend(addresses.map(|address| (address, routine)));
+        }
+    }
+
     /// Whose code is at `address`.
     pub fn role(&self, address: u64) -> Role {
         self.roles.iter().rfind(|it| it.0.contains(&address)).map_or(Role::Program, |it| it.1)
@@ -133,11 +176,15 @@ impl Code {
 
     /// The addresses of the functions that are known. Each needs a probe.
     pub fn hooked(&self) -> impl Iterator<Item = u64> {
-        self.hooks.keys().copied()
+        self.hooks.keys().chain(self.routines.keys()).copied()
     }
 
     pub(crate) fn hook(&self, address: u64) -> Option<Hook> {
         self.hooks.get(&address).copied()
+    }
+
+    pub(crate) fn routine(&self, address: u64) -> Option<Routine> {
+        self.routines.get(&address).copied()
     }
 
     pub(crate) fn is_libc_data(&self, address: u64) -> bool {

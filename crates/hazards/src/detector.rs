@@ -11,6 +11,8 @@ use core::ops::Range;
 use hashbrown::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
+const PAGE: u64 = 4096;
+
 /// One instruction's reading or writing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Access {
@@ -42,6 +44,8 @@ pub struct Detector {
     pub races: Vec<Race>,
     /// Whether a plain access of atomic bytes can race too.
     pub is_strict: bool,
+    /// Once its [`Self::size`] is over this, it remembers no more of a long access.
+    pub limit: Option<usize>,
     threads: Vec<Clock>,
     shadow: Shadow,
     clocks: Vec<Clock>,
@@ -84,6 +88,9 @@ impl Detector {
     #[inline]
     pub fn plain(&mut self, access: Access, range: Range<u64>) {
         for (address, bytes) in granules(range) {
+            if address % PAGE == 0 && self.is_full() {
+                return;
+            }
             let place = self.shadow.make(address);
             let atomic = self.shadow.cell(place).atomic & bytes;
             let checked = if self.is_strict { bytes } else { bytes & !atomic };
@@ -100,10 +107,21 @@ impl Detector {
     pub fn atomic(&mut self, access: Access, range: Range<u64>, reads: bool) {
         for (address, bytes) in granules(range) {
             let place = self.shadow.make(address);
+            let new = bytes & !self.shadow.cell(place).atomic;
             self.shadow.cell(place).atomic |= bytes;
             if self.is_strict {
                 self.check(place, address, bytes, access, true);
+            } else if new != 0 {
+                self.release_late(place, new, access.thread);
             }
+            self.order(place, access.thread, reads, access.writes);
+        }
+    }
+
+    /// The same, but the bytes don't become atomic, since they may be only a temporary.
+    pub(crate) fn fleeting(&mut self, access: Access, range: Range<u64>, reads: bool) {
+        for (address, _) in granules(range) {
+            let place = self.shadow.make(address);
             self.order(place, access.thread, reads, access.writes);
         }
     }
@@ -133,6 +151,19 @@ impl Detector {
         self.shadow.forget(range, last, &mut self.spare_clocks);
     }
 
+    /// The epoch that `thread` is in.
+    pub(crate) fn epoch(&self, thread: u32) -> u32 {
+        self.threads.get(thread as usize).map_or(0, |clock| clock.of(thread))
+    }
+
+    /// Reports `race`, unless its earlier access, which was made in `epoch`, is ordered before the
+    /// later.
+    pub(crate) fn suspect(&mut self, race: Race, epoch: u32) {
+        if epoch > self.threads[race.later.thread as usize].of(race.earlier.thread) {
+            report(&mut self.races, &mut self.seen, race);
+        }
+    }
+
     /// `range` is new memory.
     pub fn forget(&mut self, range: Range<u64>) {
         self.shadow.forget(range, |_, _| (), &mut self.spare_clocks);
@@ -147,6 +178,26 @@ impl Detector {
     /// Most of the bytes that it takes.
     pub fn size(&self) -> usize {
         self.shadow.size() + (self.clocks.len() + self.threads.len()) * self.threads.len() * 4
+    }
+
+    /// Whether it has outgrown its limit.
+    pub fn is_full(&self) -> bool {
+        self.limit.is_some_and(|limit| self.size() > limit)
+    }
+
+    /// `bytes` turn out to be atomic, so another thread's plain store there was a release. What that
+    /// thread knew then is gone, and what it knows now stands in for it.
+    #[cold]
+    fn release_late(&mut self, place: Place, bytes: u8, thread: u32) {
+        let (clock, mut writers) = (&self.threads[thread as usize], Vec::new());
+        self.shadow.retain(place, |old| {
+            let is_store = old.access.writes && old.bytes & bytes != 0;
+            if is_store && old.epoch > clock.of(old.access.thread) {
+                writers.push(old.access.thread);
+            }
+            true
+        });
+        writers.into_iter().for_each(|writer| self.order(place, writer, false, true));
     }
 
     #[inline]

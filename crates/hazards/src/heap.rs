@@ -22,7 +22,15 @@ pub struct Misuse {
 }
 
 #[derive(Default)]
-pub struct Heap(BTreeMap<u64, (u64, Access)>);
+pub struct Heap(BTreeMap<u64, Freed>);
+
+#[derive(Clone, Copy)]
+struct Freed {
+    end: u64,
+    access: Access,
+    /// That of the thread that freed it.
+    epoch: u32,
+}
 
 /// The usable bytes of the block at `start`, by the size in its header. A block that has a mapping
 /// to itself is left out, since that goes when it is freed.
@@ -38,18 +46,23 @@ pub fn block(start: u64, memory: &impl Peek) -> Option<Range<u64>> {
 impl Heap {
     #[inline]
     pub fn misuse(&self, address: u64, is_free: bool) -> Option<Misuse> {
-        let (&start, &(end, freed)) = self.0.range(..=address).next_back()?;
-        (address < end).then_some(Misuse { is_free, address, block: start..end, freed })
+        let (&start, &Freed { end, access, .. }) = self.0.range(..=address).next_back()?;
+        (address < end).then_some(Misuse { is_free, address, block: start..end, freed: access })
     }
 
-    pub fn free(&mut self, block: Range<u64>, access: Access) {
+    /// The epoch in which the block of `misuse` was freed.
+    pub fn epoch(&self, misuse: &Misuse) -> u32 {
+        self.0.get(&misuse.block.start).map_or(0, |freed| freed.epoch)
+    }
+
+    pub fn free(&mut self, block: Range<u64>, access: Access, epoch: u32) {
         self.reuse(block.clone());
-        self.0.insert(block.start, (block.end, access));
+        self.0.insert(block.start, Freed { end: block.end, access, epoch });
     }
 
     /// Forgets the blocks that have a byte in `range`.
     pub fn reuse(&mut self, range: Range<u64>) {
-        while let Some((&start, &(end, _))) = self.0.range(..range.end).next_back()
+        while let Some((&start, &Freed { end, .. })) = self.0.range(..range.end).next_back()
             && end > range.start
         {
             self.0.remove(&start);

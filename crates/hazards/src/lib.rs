@@ -14,7 +14,7 @@ mod heap;
 mod observer;
 mod shadow;
 
-pub use code::{Code, Hook, Role};
+pub use code::{Code, Hook, Role, Routine};
 pub use detector::{Access, Detector, Race};
 pub use heap::Misuse;
 pub use observer::{Known, Manner, Observer};

@@ -5,7 +5,7 @@
 //! left out: they promise the program nothing, and would hide its races.
 
 use crate::heap::{self, Heap};
-use crate::{Access, Code, Detector, Hook, Misuse, Role};
+use crate::{Access, Code, Detector, Hook, Misuse, Race, Role, Routine};
 use alloc::vec::Vec;
 use core::ops::Range;
 use hashbrown::HashMap;
@@ -13,10 +13,19 @@ use linux::Peek;
 use translate::{Gates, MAX_INSTRUCTION, Traced};
 
 const RAX: usize = 0;
+const RDX: usize = 2;
 const RSP: usize = 4;
 const RSI: usize = 6;
 const RDI: usize = 7;
 const RIP: usize = 16;
+/// The addresses around the stack pointer that are taken for a thread's own frames: so many below
+/// it, and so many in all.
+const RED_ZONE: u64 = 128;
+const OWN_FRAMES: u64 = 64 << 10;
+/// An access that is longer than this may be a runaway, which a fault will cut short.
+const LONG_ACCESS: u64 = 64 << 10;
+/// With a stream's address, it names the channel of that stream's lock.
+const STREAM_CHANNEL: u64 = 1 << 63;
 
 /// How an instruction with no lock prefix is meant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -38,18 +47,27 @@ pub struct Known {
     pub role: Role,
     /// The function that begins with it.
     pub hook: Option<Hook>,
-    /// How it is meant.
+    /// The routine that does.
+    pub routine: Option<Routine>,
+    /// How it is meant. For a routine, how its call is.
     pub manner: Manner,
 }
 
-/// A call of the heap's that is under way.
 #[derive(Clone, Copy)]
-struct HeapCall {
-    hook: Hook,
+enum Callee {
+    Heap(Hook),
+    Routine(Routine),
+}
+
+/// A call that is under way, and whose insides are not observed.
+#[derive(Clone, Copy)]
+struct Call {
+    callee: Callee,
     rsp: u64,
     arguments: [u64; 2],
     /// Where the block in its first argument ended.
     end: u64,
+    /// It is put down to the call's return address.
     access: Access,
 }
 
@@ -63,7 +81,7 @@ pub struct Observer {
     code: Code,
     known: HashMap<u64, Known>,
     heap: Heap,
-    heap_calls: Vec<Option<HeapCall>>,
+    calls: Vec<Option<Call>>,
 }
 
 fn word(address: u64, memory: &impl Peek) -> u64 {
@@ -98,8 +116,8 @@ impl Observer {
             Some(known) if bytes.starts_with(known.traced.bytes()) => *known,
             _ => {
                 let (role, hook) = (self.code.role(rip), self.code.hook(rip));
-                let known =
-                    Known { traced: Traced::at(bytes, rip), role, hook, manner: manner(role) };
+                let (traced, routine) = (Traced::at(bytes, rip), self.code.routine(rip));
+                let known = Known { traced, role, hook, routine, manner: manner(role) };
                 self.known.insert(rip, known);
                 known
             }
@@ -111,10 +129,10 @@ impl Observer {
         self.known.entry(rip).and_modify(|known| known.manner = manner);
     }
 
-    /// Whether `thread` is in a call of the heap's.
+    /// Whether `thread` is in a call of the heap's, or in a [`Routine`].
     #[inline]
     pub fn is_in_heap(&self, thread: u32) -> bool {
-        self.heap_calls.get(thread as usize).is_some_and(Option::is_some)
+        self.calls.get(thread as usize).is_some_and(Option::is_some)
     }
 
     /// The gates that `thread` must run with.
@@ -138,6 +156,15 @@ impl Observer {
         self.detector.is_strict = is_strict;
     }
 
+    /// `thread` has come back from waiting on the futex at `address`, or else is about to wake those
+    /// who wait there.
+    pub fn futex(&mut self, thread: u32, address: u64, has_waited: bool) {
+        if !self.is_in_heap(thread) && !self.code.is_libc_data(address) {
+            let access = Access { thread, rip: 0, when: 0, writes: !has_waited };
+            self.detector.atomic(access, address..address.saturating_add(4), has_waited);
+        }
+    }
+
     /// `thread` is about to execute `known`. Its [`Self::gates`] may change.
     #[inline]
     pub fn observe(
@@ -148,21 +175,24 @@ impl Observer {
         memory: &impl Peek,
     ) -> Option<Misuse> {
         let access = Access { thread, rip: registers[RIP], when, writes: true };
-        if let Some(&Some(call)) = self.heap_calls.get(thread as usize) {
+        if let Some(&Some(call)) = self.calls.get(thread as usize) {
             // A signal handler may have jumped out of it.
             let is_return = known.traced.is_return && registers[RSP] == call.rsp;
             if is_return || registers[RSP] > call.rsp && known.role == Role::Program {
-                self.heap_calls[thread as usize] = None;
+                self.calls[thread as usize] = None;
             }
             if is_return {
-                self.leave_heap(call, registers[RAX], memory);
+                self.leave(call, registers[RAX], memory);
             }
             return None;
         }
-        if let Some(hook) = known.hook {
-            return self.enter(hook, access, registers, memory);
-        }
         let mut misuse = None;
+        if known.hook.is_some() || known.routine.is_some() {
+            misuse = self.enter(known, access, registers, memory);
+            if self.is_in_heap(thread) {
+                return misuse;
+            }
+        }
         known.traced.touches(registers, |touch| {
             let (access, range) = (Access { writes: touch.writes, ..access }, touch.range);
             // glibc's string functions call nothing, write exactly, and read beyond the end.
@@ -175,13 +205,20 @@ impl Observer {
                 Role::Libc | Role::Support => false,
             };
             if is_programs && !range.is_empty() && misuse.is_none() {
-                misuse = self.heap.misuse(range.start, false);
+                misuse = self.check_heap(access, range.start, false);
             }
             if !self.detects || known.role == Role::Libc && self.code.is_libc_data(range.start) {
                 return;
             }
+            // Unoptimised code keeps the arguments of an atomic operation on the stack.
+            let is_own =
+                range.start.wrapping_sub(registers[RSP]).wrapping_add(RED_ZONE) < OWN_FRAMES;
             match known.manner {
                 _ if known.traced.is_atomic => self.detector.atomic(access, range, true),
+                _ if is_runaway(&range, memory) => {}
+                Manner::Atomic if is_own && !self.detector.is_strict => {
+                    self.detector.fleeting(access, range, touch.reads)
+                }
                 Manner::Atomic => self.detector.atomic(access, range, touch.reads),
                 Manner::Plain if is_programs => self.detector.plain(access, range),
                 Manner::Plain | Manner::Tolerant => self.detector.unchecked(access, range),
@@ -198,61 +235,116 @@ impl Observer {
             && matches!(before, [_, 0xe8, ..] | [0xff, 0x15, ..])
     }
 
+    /// If `address` is in a freed block, `access` may race with the call that freed that.
+    #[inline]
+    fn check_heap(&mut self, access: Access, address: u64, is_free: bool) -> Option<Misuse> {
+        let misuse = self.heap.misuse(address, is_free)?;
+        if self.detects {
+            let race = Race { address, earlier: misuse.freed, later: access };
+            self.detector.suspect(race, self.heap.epoch(&misuse));
+        }
+        Some(misuse)
+    }
+
     fn enter(
         &mut self,
-        hook: Hook,
+        known: &Known,
         access: Access,
         registers: &[u64; 20],
         memory: &impl Peek,
     ) -> Option<Misuse> {
         let (rsp, arguments) = (registers[RSP], [registers[RDI], registers[RSI]]);
-        let caller = word(rsp, memory);
-        // When a thread ends, glibc frees again the blocks that it had cached.
-        let is_checked = self.code.role(caller) != Role::Libc;
-        let mut call = HeapCall { hook, rsp, arguments, end: 0, access };
+        let callee = known.hook.map(Callee::Heap).or(known.routine.map(Callee::Routine))?;
+        let access = Access { rip: word(rsp, memory), ..access };
+        let caller = self.code.role(access.rip);
+        let mut call = Call { callee, rsp, arguments, end: 0, access };
         let mut misuse = None;
-        match hook {
-            Hook::Allocate | Hook::AllocateThrough => {}
-            Hook::Free | Hook::Reallocate => {
-                misuse = self.heap.misuse(arguments[0], true).filter(|_| is_checked);
+        match callee {
+            Callee::Heap(Hook::Allocate | Hook::AllocateThrough) => {}
+            // By the time that `realloc` returns, another thread may have been given the old block.
+            Callee::Heap(Hook::Free | Hook::Reallocate) => {
+                // When a thread ends, glibc frees again the blocks that it had cached.
+                if caller != Role::Libc {
+                    misuse = self.check_heap(access, arguments[0], true);
+                }
                 call.end = heap::block(arguments[0], memory).map_or(0, |block| block.end);
+                self.give_up(&call, caller);
             }
-            Hook::Exit | Hook::Join => return None,
-            Hook::Lock | Hook::SpinLock | Hook::Wait | Hook::Touch => {
-                return self.heap.misuse(arguments[0], false).filter(|_| is_checked);
+            Callee::Heap(Hook::Exit | Hook::Join) => return None,
+            Callee::Heap(Hook::Lock | Hook::SpinLock | Hook::Wait | Hook::Touch) => {
+                return self.heap.misuse(arguments[0], false).filter(|_| caller != Role::Libc);
             }
-        }
-        if hook == Hook::Free {
-            self.give_up(&call, caller);
+            Callee::Routine(_) if caller != Role::Program || !self.detects => return None,
+            Callee::Routine(routine) if known.manner == Manner::Plain => {
+                self.begin_routine(routine, &call, registers[RDX], memory)
+            }
+            Callee::Routine(_) => {}
         }
         let index = access.thread as usize;
-        self.heap_calls.resize(self.heap_calls.len().max(index + 1), None);
-        self.heap_calls[index] = Some(call);
+        self.calls.resize(self.calls.len().max(index + 1), None);
+        self.calls[index] = Some(call);
         misuse
     }
 
-    fn give_up(&mut self, call: &HeapCall, caller: u64) {
+    fn begin_routine(&mut self, routine: Routine, call: &Call, length: u64, memory: &impl Peek) {
+        let [first, second] = call.arguments;
+        let touched: &[_] = match routine {
+            Routine::Copy => &[(second, false), (first, true)],
+            Routine::Fill => &[(first, true)],
+            Routine::Compare => &[(first, false), (second, false)],
+            Routine::Measure | Routine::LockStream => &[],
+            Routine::UnlockStream => {
+                return self.detector.send(call.access.thread, STREAM_CHANNEL | first);
+            }
+        };
+        for &(start, writes) in touched {
+            self.touch(
+                Access { writes, ..call.access },
+                start..start.saturating_add(length),
+                memory,
+            );
+        }
+    }
+
+    /// A routine's plain access.
+    fn touch(&mut self, access: Access, range: Range<u64>, memory: &impl Peek) {
+        if !range.is_empty() && !is_runaway(&range, memory) {
+            self.check_heap(access, range.start, false);
+            self.detector.plain(access, range);
+        }
+    }
+
+    fn give_up(&mut self, call: &Call, caller: Role) {
         let block = call.arguments[0]..call.end;
         if block.is_empty() {
             return;
         }
-        let by_caller = Access { rip: caller, ..call.access };
-        if self.detects && self.code.role(caller) != Role::Libc {
-            self.detector.free(by_caller, block.clone());
+        if self.detects && caller != Role::Libc {
+            self.detector.free(call.access, block.clone());
         }
-        self.heap.free(block, by_caller);
+        self.heap.free(block, call.access, self.detector.epoch(call.access.thread));
     }
 
-    fn leave_heap(&mut self, call: HeapCall, result: u64, memory: &impl Peek) {
+    fn leave(&mut self, call: Call, result: u64, memory: &impl Peek) {
         let [first, second] = call.arguments;
-        let start = match call.hook {
-            Hook::AllocateThrough if result & 0xffff_ffff == 0 => word(first, memory),
-            Hook::Allocate | Hook::Reallocate => result,
-            _ => 0,
+        let start = match call.callee {
+            Callee::Heap(Hook::AllocateThrough) if result & 0xffff_ffff == 0 => word(first, memory),
+            Callee::Heap(Hook::Reallocate) if result == 0 && second != 0 => first,
+            Callee::Heap(Hook::Allocate | Hook::Reallocate) => result,
+            Callee::Routine(Routine::Measure) => {
+                let text = first..first.saturating_add(result).saturating_add(1);
+                return self.touch(Access { writes: false, ..call.access }, text, memory);
+            }
+            Callee::Routine(Routine::LockStream) => {
+                return self.detector.receive(call.access.thread, STREAM_CHANNEL | first);
+            }
+            _ => return,
         };
-        if call.hook == Hook::Reallocate && start != first && (start != 0 || second == 0) {
-            self.give_up(&call, word(call.rsp, memory));
-        }
         heap::block(start, memory).into_iter().for_each(|block| self.renew(block));
     }
+}
+
+#[inline]
+fn is_runaway(range: &Range<u64>, memory: &impl Peek) -> bool {
+    range.end - range.start > LONG_ACCESS && !memory.peek(range.end - 1, &mut [0])
 }

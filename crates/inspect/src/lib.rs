@@ -1,6 +1,7 @@
 //! Asks a recording questions, by replaying it. This is where the timeline meets symbols.
 
 mod library;
+pub mod races;
 mod space;
 mod stacks;
 

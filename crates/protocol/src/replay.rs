@@ -37,6 +37,14 @@ pub enum Report {
     /// A steered engine asks for its log from this offset on. Answered with [`Reply::Entries`], or
     /// with [`Reply::Skip`] if there is no more.
     Entries(u64),
+    /// A hunting engine asks how the program's instruction at `rip` is meant. Answered with
+    /// [`Reply::Manner`].
+    Manner {
+        /// Where it is.
+        rip: u64,
+        /// What it is about to touch, unless it is a call.
+        address: Option<u64>,
+    },
     /// A steered engine has carried out a command.
     Answer(Answer),
     /// Last: the input ended, and all of it was replayed. An entry cut short is dropped.
@@ -94,4 +102,6 @@ pub enum Reply {
     Become,
     /// Comes with a file that holds these bytes of the log.
     Entries(Range<u64>),
+    /// It is meant in this way.
+    Manner(hazards::Manner),
 }

@@ -12,6 +12,7 @@ use crate::condition::Condition;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::ops::Range;
+use hazards::Code;
 use recording::event::Signal;
 use recording::process::ContentId;
 use serde::{Deserialize, Serialize};
@@ -22,6 +23,8 @@ pub const ARGUMENT: &str = "--steered";
 pub const MAX_BYTES: usize = 64 << 10;
 /// The most items of a list that one answer carries.
 pub const MAX_ITEMS: usize = 1024;
+/// The same for races, which are longer.
+pub const MAX_RACES: usize = 256;
 /// The work that an event counts for, since about so many ticks take as long.
 pub const EVENT_WORK: u64 = 32;
 
@@ -207,6 +210,16 @@ pub enum Command {
     Read(Range<u64>),
     /// Leave history for good, in this way.
     Alter(Alteration),
+    /// Look for data races in all runs from now on, which must have no hooks. An engine that is
+    /// *hunting* already takes just the code.
+    Hunt {
+        /// What is known of the mapped files.
+        code: Code,
+        /// The most bytes that it may remember.
+        memory: u64,
+    },
+    /// Hand over the races that have been found since last time.
+    Harvest,
 }
 
 /// What is done to an engine that no longer follows its log.
@@ -240,6 +253,39 @@ pub enum Answer {
     Registers(Option<State>),
     /// Memory.
     Bytes(#[serde(with = "serde_bytes")] Vec<u8>),
+    /// Up to [`MAX_RACES`] races, and whether the hunt has outgrown its memory.
+    Harvest(Vec<Race>, bool),
+}
+
+/// Two accesses that nothing orders, of which one wrote.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Race {
+    /// The first byte that both touched.
+    pub address: u64,
+    /// The earlier and the later.
+    pub accesses: [Sighting; 2],
+}
+
+/// One of them.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Sighting {
+    /// By which thread.
+    pub thread: u32,
+    /// When it was about to happen. A call of glibc's happens as that is entered.
+    pub at: Position,
+    /// What it did.
+    pub deed: Deed,
+}
+
+/// What an access did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Deed {
+    /// It only read.
+    Read,
+    /// It wrote.
+    Write,
+    /// It gave the block back to the heap.
+    Free,
 }
 
 /// How a run ended.
@@ -274,6 +320,8 @@ pub enum End {
     Log,
     /// It has gone over to the log of a child, and has applied none of that.
     Child,
+    /// It is hunting, and has mapped a file.
+    Mapped,
 }
 
 /// A thread that exists.

@@ -222,7 +222,10 @@ impl Driver<'_, '_> {
                 self.summary.compared +=
                     u64::from(comparisons.add(self.recording, moment, is_built, digest)?);
             }
-            Report::Checkpoint(..) | Report::Entries(_) | Report::Answer(_) => {
+            Report::Checkpoint(..)
+            | Report::Entries(_)
+            | Report::Manner { .. }
+            | Report::Answer(_) => {
                 return Err(Error::Engine(log, "its engine spoke out of turn".into()));
             }
             Report::Failed(reason) => return Err(Error::Engine(log, reason)),

@@ -19,7 +19,7 @@ mod plan;
 pub use driver::replay;
 pub use error::Error;
 pub use group::Launcher;
-pub use history::{History, Means, Observer, Outcome, Replayer, total_work};
+pub use history::{Bag, Guide, History, Means, Observer, Outcome, Replayer, total_work};
 
 use recording::event::Stream;
 use recording::moment::Moment;

@@ -5,12 +5,14 @@
 //! checkpoint becomes a snapshot when that saves time.
 
 mod distances;
+mod hunt;
 mod journey;
 mod replayer;
 mod search;
 mod snapshots;
 mod supply;
 
+pub use hunt::{Bag, Guide};
 pub use replayer::Replayer;
 
 use crate::group::Group;

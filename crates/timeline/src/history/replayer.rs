@@ -232,7 +232,16 @@ impl Replayer {
         supply: &mut Supply,
         observer: &mut dyn Observer,
     ) -> Result<Option<Ran>, Error> {
-        match self.receive()? {
+        self.serve(self.receive()?, supply, observer)
+    }
+
+    pub(super) fn serve(
+        &mut self,
+        report: Report,
+        supply: &mut Supply,
+        observer: &mut dyn Observer,
+    ) -> Result<Option<Ran>, Error> {
+        match report {
             Report::Output(pieces) => pieces.iter().for_each(|piece| observer.output(&piece.bytes)),
             Report::Content(content) => {
                 self.send(&Reply::Content, &[supply.file(content)?.as_fd()])?
@@ -268,7 +277,11 @@ impl Replayer {
         }
     }
 
-    fn ask(&self, command: &Command, descriptors: &[BorrowedFd]) -> Result<Answer, Error> {
+    pub(super) fn ask(
+        &self,
+        command: &Command,
+        descriptors: &[BorrowedFd],
+    ) -> Result<Answer, Error> {
         self.send(command, descriptors)?;
         match self.receive()? {
             Report::Answer(answer) => Ok(answer),
@@ -276,11 +289,15 @@ impl Replayer {
         }
     }
 
-    fn send(&self, message: &impl Serialize, descriptors: &[BorrowedFd]) -> Result<(), Error> {
+    pub(super) fn send(
+        &self,
+        message: &impl Serialize,
+        descriptors: &[BorrowedFd],
+    ) -> Result<(), Error> {
         crate::engine::send(self.channel.as_fd(), message, descriptors)
     }
 
-    fn receive(&self) -> Result<Report, Error> {
+    pub(super) fn receive(&self) -> Result<Report, Error> {
         let received = channel::receive(self.channel.as_fd());
         match received.map_err(Error::system("receive from an engine"))? {
             Some((Report::Diverged { event, difference }, _)) => {
@@ -292,7 +309,7 @@ impl Replayer {
         }
     }
 
-    fn confusion(&self) -> Error {
+    pub(super) fn confusion(&self) -> Error {
         Error::Engine(self.log(), "its engine spoke out of turn".into())
     }
 }

@@ -48,11 +48,17 @@ impl Steered<'_> {
                 kind => matches!(kind, Kind::Enter(_)),
             };
         }
+        if let Some(hunt) = &mut self.hunt {
+            hunt.before_effects(event, self.replay.machine.regions());
+        }
         self.trail.extend(None);
         (self.next, self.inside, self.last_thread) = (None, None, thread);
         (self.base, trip.seen) = (self.replay.machine.ticks(), Seen::Nothing);
         if self.apply_effects()? == Then::NewLog {
             return Ok(Some(End::Child));
+        }
+        if let Some(hunt) = &mut self.hunt {
+            hunt.after_effects(event);
         }
 
         let (after, watch) = (self.instant(), self.lookout.change());
@@ -106,6 +112,9 @@ impl Steered<'_> {
                 Some(Entry::Effect(effect)) => {
                     self.lookout.expect(&effect);
                     self.contents.notice(&effect);
+                    if let Some(hunt) = &mut self.hunt {
+                        hunt.notice(&effect);
+                    }
                     match (effect, self.threads.get_mut(&self.last_thread)) {
                         (Effect::Name(name), Some(facts)) => {
                             let name = &name[..name.len().min(16)];

@@ -6,6 +6,7 @@ mod alter;
 mod events;
 mod feed;
 mod hooks;
+mod hunt;
 mod run;
 mod trail;
 mod trip;
@@ -20,6 +21,7 @@ use alloc::vec::Vec;
 use core::ops::Range;
 use feed::Feed;
 use hooks::Lookout;
+use hunt::Hunt;
 use machine::host::memory;
 use machine::host::vectors::Features;
 use machine::layout::index;
@@ -45,6 +47,7 @@ pub struct Steered<'r> {
     threads: BTreeMap<u32, Facts>,
     contents: Contents,
     lookout: Lookout,
+    hunt: Option<Hunt>,
     trail: Trail,
     /// The page faults of this process when it last forked.
     faults: u64,
@@ -71,6 +74,7 @@ pub fn obey(replay: &mut Replay) -> Result<(), Halt> {
         threads: BTreeMap::new(),
         contents: Contents::default(),
         lookout: Lookout::default(),
+        hunt: None,
         trail: Trail::default(),
         faults: 0,
     };
@@ -93,6 +97,13 @@ pub fn obey(replay: &mut Replay) -> Result<(), Halt> {
             Command::Registers(thread) => Answer::Registers(steered.state(thread)),
             Command::Read(range) => Answer::Bytes(steered.read(range)),
             Command::Alter(alteration) => steered.alter(alteration),
+            Command::Hunt { code, memory } => {
+                let threads = steered.threads.keys().copied();
+                let hunt = steered.hunt.get_or_insert_with(|| Hunt::new(threads, memory));
+                steered.replay.machine.set_probes(hunt.set_code(code));
+                Answer::Done(true)
+            }
+            Command::Harvest => steered.hunt.as_mut().map_or(Answer::Done(false), Hunt::harvest),
         };
         steered.replay.timeline.flush();
         super::timeline::send(&Report::Answer(answer));

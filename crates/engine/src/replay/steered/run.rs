@@ -5,6 +5,7 @@
 //! a probe has stopped it.
 
 use super::Steered;
+use super::hunt::Hunt;
 use super::trail::{Footprint, TRAIL_TICKS};
 use super::trip::{Deadline, SLICE, Trip};
 use crate::process;
@@ -66,6 +67,9 @@ impl Steered<'_> {
             if let Some(end) = self.cross(&event, stop, trip)? {
                 return Ok(end);
             }
+            if self.hunt.as_mut().is_some_and(Hunt::take_mapped) {
+                return Ok(End::Mapped);
+            }
             if trip.deadline.is_past(0) {
                 return Ok(End::Pause);
             }
@@ -81,6 +85,9 @@ impl Steered<'_> {
     /// Runs the thread of `event` up to it.
     fn stretch(&mut self, event: &Event, trip: &mut Trip) -> Result<Ending, Halt> {
         let (clock, end) = (Clock::of(self), self.base.saturating_add(event.ticks));
+        if let Some(hunt) = &mut self.hunt {
+            hunt.begin_stretch(event.thread, clock.event, self.base);
+        }
         let is_calling = self.threads.get(&event.thread).is_some_and(|facts| facts.is_calling);
         let is_heeded =
             self.lookout.heeds(event.thread) && !is_calling && trip.purpose != Purpose::Seek;
@@ -158,6 +165,9 @@ impl Steered<'_> {
         let ticks = NonZeroU32::new(ticks).expect("it is not there yet");
         let meets_trap = u64::from(ticks.get()) == left && free - self.base > event.ticks;
         let budget = if meets_trap { Budget::AtLeast(ticks) } else { Budget::Exactly(ticks) };
+        if let Some(hunt) = &mut self.hunt {
+            return hunt.run(&mut self.replay.machine, self.replay.threads.running(), budget);
+        }
         let (lookout, is_last) = (&self.lookout, matches!(trip.purpose, Purpose::Last(_)));
         self.replay.machine.run_probed(
             self.replay.threads.running(),
@@ -187,9 +197,12 @@ impl Steered<'_> {
         let is_final = machine.ticks() - self.base == event.ticks;
         let place = event.kind.place().filter(|place| is_final && place.rip == registers[Rip]);
         let inside = place.and_then(|place| place.repeats);
+        if let Some(hunt) = &mut self.hunt {
+            hunt.before_step(registers, machine.ticks(), inside);
+        }
         let is_searching = matches!(trip.purpose, Purpose::Last(_));
         let footprint = || Footprint::take(registers, machine.ticks(), machine.vector_features());
-        let footprint = (!is_searching).then(footprint).flatten();
+        let footprint = (!is_searching && self.hunt.is_none()).then(footprint).flatten();
         let (stop, watch) = self.lookout.around(registers, |registers| match inside {
             Some(left) => machine.repeat_until(registers, left),
             None => machine.step(registers),

@@ -1,0 +1,205 @@
+//! `races`.
+
+use super::replay::{cores, explain, launcher, require_known_clock};
+use crate::args::{Format, Selection, Source};
+use crate::error::{Error, Kind, Status};
+use crate::streams::{self, Report};
+use crate::{select, show};
+use inspect::Library;
+use inspect::races::{Access, Deed, Limit, Location, MAX_PAIRS, Race, Search, Suppressions};
+use recording::folder::{Fate, Process, Recording, State};
+use serde_json::{Value, json};
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use supervisor::memory;
+use timeline::Means;
+
+/// How many frames are printed. JSON has them all.
+const MAX_FRAMES: usize = 16;
+/// The longest file of suppressions.
+const MAX_SUPPRESSIONS: u64 = 16 << 20;
+
+pub fn races(
+    source: &Source,
+    selection: &Selection,
+    suppressions: &[PathBuf],
+    symbols: &[PathBuf],
+    format: Format,
+) -> Status {
+    let (suppressions, library) = (read_suppressions(suppressions)?, find_symbols(symbols)?);
+    let recording = select::open(&source.recording)?;
+    require_known_clock(&recording)?;
+    recording.check_lengths()?;
+    let mut processes = recording.processes();
+    if let Some(name) = &selection.process {
+        processes = vec![processes.swap_remove(select::process(&recording, &processes, name)?)];
+        select::logs(&recording, &processes[0])?;
+    }
+
+    let (launcher, means) = (launcher()?, Means { memory: memory::total() / 4, slots: cores() });
+    let mut search = Search::new(&recording, (&launcher, means), library, suppressions);
+    let (mut found, mut stopped) = (0, None);
+    for process in &processes {
+        for stretch in process.logs.iter().flat_map(|&log| recording.stretches(log)) {
+            let (races, limit) =
+                search.in_stretch(&stretch).map_err(|it| explain(&recording, it))?;
+            let mut report = Report::new();
+            for race in &races {
+                match format.json {
+                    true => report.json(&race_json(race, process))?,
+                    false => print(&mut report, race, process)?,
+                }
+            }
+            report.finish()?;
+            found += races.len() as u64;
+            stopped = stopped.or(limit.map(|limit| shortfall(limit, process, means)));
+        }
+    }
+
+    search.gaps.iter().for_each(|gap| streams::say(&gap.to_string()));
+    omissions(&recording, &processes).iter().for_each(|words| streams::say(words));
+    if let Some(error) = stopped {
+        return Err(error);
+    }
+    streams::say(&verdict(found, search.suppressed(), processes.len()));
+    Ok((found > 0).into())
+}
+
+fn read_suppressions(paths: &[PathBuf]) -> Result<Suppressions, Error> {
+    let read = |path: &Path| {
+        let mut bytes = Vec::new();
+        let length = File::open(path)?.take(MAX_SUPPRESSIONS + 1).read_to_end(&mut bytes)?;
+        let too_long = || io::Error::other(format!("it is over {}", show::size(MAX_SUPPRESSIONS)));
+        (length as u64 <= MAX_SUPPRESSIONS).then_some(bytes).ok_or_else(too_long)
+    };
+    let mut suppressions = Suppressions::default();
+    for path in paths {
+        let bytes = read(path).map_err(|error| {
+            Error::new(Kind::Failed, format!("can't read {}: {error}", path.display()))
+                .hint("--suppressions takes a text file with lines such as `race:function`")
+        })?;
+        suppressions.add(&bytes).map_err(|line| {
+            Error::new(Kind::Failed, format!("{}, {line}", path.display())).hint(
+                "write `race:` and a function, source file, library or variable, and save it as UTF-8",
+            )
+        })?;
+    }
+    Ok(suppressions)
+}
+
+fn find_symbols(folders: &[PathBuf]) -> Result<Library, Error> {
+    let mut library = Library::default();
+    for folder in folders {
+        library.add_folder(folder).map_err(|error| {
+            Error::new(
+                Kind::Failed,
+                format!("can't look for symbols in {}: {error}", folder.display()),
+            )
+            .hint("--symbols takes a folder that holds unstripped programs or their debug files")
+        })?;
+    }
+    Ok(library)
+}
+
+fn shortfall(limit: Limit, process: &Process, means: Means) -> Error {
+    let stopped = format!("the search of process {} stopped", process.pid);
+    match limit {
+        Limit::Memory(moment) => {
+            let limit = show::size(means.memory);
+            Error::new(
+                Kind::Failed,
+                format!("{stopped} at {moment}, where it outgrew {limit}, a quarter of the memory"),
+            )
+            .hint("use a larger machine, or record less with --from and --to")
+        }
+        Limit::Pairs => Error::new(
+            Kind::Failed,
+            format!("{stopped} after {MAX_PAIRS} pairs of instructions had raced"),
+        )
+        .hint("so many usually mean that threads are ordered in a way that backspin can't see"),
+    }
+}
+
+/// What the recording lacks of `processes`.
+fn omissions(recording: &Recording, processes: &[Process]) -> Vec<String> {
+    let lacking =
+        processes.iter().filter(|it| matches!(it.fate, Fate::Unrecorded(_) | Fate::Abandoned(_)));
+    let lacking = lacking.map(|it| format!("process {} was {}", it.pid, show::fate(&it.fate)));
+    let unfinished = "the recording is unfinished, and was searched as far as it goes";
+    lacking.chain((recording.state != State::Finished).then(|| unfinished.into())).collect()
+}
+
+fn verdict(found: u64, suppressed: usize, processes: usize) -> String {
+    let mut words = match found {
+        0 => "no data races".into(),
+        _ => show::count(found, "data race", "data races"),
+    };
+    if suppressed > 0 {
+        words += &format!(", and {suppressed} suppressed,");
+    }
+    words += " in this one schedule; another may have others";
+    if processes > 1 {
+        words += ", and races between processes are not looked for";
+    }
+    words
+}
+
+fn deed(deed: Deed) -> &'static str {
+    match deed {
+        Deed::Read => "read",
+        Deed::Write => "write",
+        Deed::Free => "free",
+    }
+}
+
+fn print(report: &mut Report, race: &Race, process: &Process) -> Result<(), Error> {
+    let what = match &race.location {
+        Location::Global(name) => name.clone(),
+        Location::Stack(thread) => format!("the stack of thread {thread}"),
+        Location::Heap => "a heap block".into(),
+    };
+    let (pid, command) = (process.pid, show::process(process));
+    report
+        .line(&format!("data race on {what} ({:#x}), in process {pid}: {command}", race.address))?;
+    for (order, access) in [("first", &race.earlier), ("then", &race.later)] {
+        let Access { thread, moment, frames, .. } = access;
+        report
+            .line(&format!("  {order} a {} by thread {thread}, at {moment}", deed(access.deed)))?;
+        frames
+            .iter()
+            .take(MAX_FRAMES)
+            .try_for_each(|frame| report.line(&format!("    {frame}")))?;
+    }
+    report.line("")
+}
+
+fn race_json(race: &Race, process: &Process) -> Value {
+    let (memory, variable, owner) = match &race.location {
+        Location::Global(name) => ("global", Some(name), None),
+        Location::Stack(thread) => ("stack", None, Some(thread)),
+        Location::Heap => ("heap", None, None),
+    };
+    json!({
+        "pid": process.pid,
+        "address": format!("{:#x}", race.address),
+        "memory": memory,
+        "variable": variable,
+        "owner": owner,
+        "earlier": access_json(&race.earlier),
+        "later": access_json(&race.later),
+    })
+}
+
+fn access_json(access: &Access) -> Value {
+    let culprit = access.culprit();
+    json!({
+        "access": deed(access.deed),
+        "thread": access.thread,
+        "moment": access.moment,
+        "function": culprit.map(|frame| &frame.function),
+        "file": culprit.map(|frame| &frame.file),
+        "line": culprit.map(|frame| frame.line),
+        "stack": access.frames,
+    })
+}
