@@ -236,3 +236,83 @@ impl Detector {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const DATA: Range<u64> = 0x1000..0x1004;
+    const FLAG: Range<u64> = 0x2000..0x2004;
+
+    /// One with the threads 0 and 1, which nothing orders.
+    fn detector() -> Detector {
+        let mut detector = Detector::default();
+        detector.start(None);
+        detector.start(Some(0));
+        detector
+    }
+
+    fn read(thread: u32) -> Access {
+        Access { thread, rip: thread.into(), when: 0, writes: false }
+    }
+
+    fn write(thread: u32) -> Access {
+        Access { writes: true, ..read(thread) }
+    }
+
+    #[test]
+    fn only_a_write_of_the_same_byte_races() {
+        let mut detector = detector();
+        detector.plain(read(0), DATA);
+        detector.plain(read(1), DATA);
+        detector.plain(write(1), DATA.end..DATA.end + 4);
+        assert_eq!(detector.races, []);
+        detector.plain(write(1), DATA.end - 1..DATA.end + 1);
+        assert_eq!(
+            detector.races,
+            [Race { address: DATA.end - 1, earlier: read(0), later: write(1) }]
+        );
+    }
+
+    #[test]
+    fn a_release_orders_only_what_came_before_it() {
+        let mut detector = detector();
+        detector.plain(write(0), DATA);
+        detector.atomic(write(0), FLAG, false);
+        detector.plain(write(0), 0x3000..0x3001);
+        detector.atomic(read(1), FLAG, true);
+        detector.plain(write(1), DATA);
+        assert_eq!(detector.races, []);
+        detector.plain(read(1), 0x3000..0x3001);
+        assert_eq!(detector.races.len(), 1);
+    }
+
+    #[test]
+    fn a_plain_store_releases_if_its_word_is_locked_later() {
+        let mut detector = detector();
+        detector.plain(write(0), DATA);
+        detector.plain(write(0), FLAG);
+        detector.atomic(write(1), FLAG, true);
+        detector.plain(write(1), DATA);
+        assert_eq!(detector.races, []);
+    }
+
+    #[test]
+    fn freeing_races_with_a_read_and_new_memory_with_nothing() {
+        let mut detector = detector();
+        detector.plain(write(0), FLAG);
+        detector.forget(FLAG);
+        detector.plain(write(1), FLAG);
+        assert_eq!(detector.races, []);
+        detector.plain(read(0), DATA);
+        detector.free(write(1), DATA);
+        assert_eq!(detector.races.len(), 1);
+    }
+
+    #[test]
+    fn one_long_access_stops_at_the_limit() {
+        let mut detector = Detector { limit: Some(1 << 20), ..detector() };
+        detector.plain(write(0), 0..1 << 40);
+        assert!(detector.is_full() && detector.size() < 2 << 20);
+    }
+}

@@ -110,10 +110,14 @@ impl Observer {
         manner: impl FnOnce(Role) -> Manner,
     ) -> Known {
         // Near the end of a mapping, what can't be read is no part of it.
-        let mut bytes = [0; MAX_INSTRUCTION];
-        memory.peek(rip, &mut bytes);
+        // Sixteen bytes are one move, where fifteen are a loop.
+        let mut wide = [0; MAX_INSTRUCTION + 1];
+        memory.peek(rip, &mut wide);
+        let [bytes @ .., _] = wide;
         match self.known.get(&rip) {
-            Some(known) if bytes.starts_with(known.traced.bytes()) => *known,
+            Some(known) if known.traced.bytes().iter().zip(&bytes).all(|(old, new)| old == new) => {
+                *known
+            }
             _ => {
                 let (role, hook) = (self.code.role(rip), self.code.hook(rip));
                 let (traced, routine) = (Traced::at(bytes, rip), self.code.routine(rip));

@@ -1,9 +1,10 @@
 //! What is remembered of each *granule*, which is 8 aligned bytes of memory.
 
 use crate::Access;
-use alloc::collections::BTreeMap;
+use alloc::collections::BTreeSet;
 use alloc::vec::Vec;
 use core::ops::Range;
+use hashbrown::HashMap;
 
 pub const GRANULE: u64 = 8;
 const PER_LINE: usize = 16;
@@ -37,7 +38,9 @@ pub struct Place(usize, usize);
 
 #[derive(Default)]
 pub struct Shadow {
-    by_address: BTreeMap<u64, usize>,
+    by_address: HashMap<u64, usize>,
+    /// The keys of that, for finding the few lines in a large range.
+    ordered: BTreeSet<u64>,
     recent: Vec<Option<(u64, usize)>>,
     lines: Vec<[Cell; PER_LINE]>,
     spare_lines: Vec<usize>,
@@ -87,6 +90,7 @@ impl Shadow {
                 self.lines.len() - 1
             });
             self.by_address.insert(address / LINE, index);
+            self.ordered.insert(address / LINE);
             Place(index, column(address))
         })
     }
@@ -140,7 +144,8 @@ impl Shadow {
         spare: &mut Vec<u32>,
     ) {
         let numbers = range.start / LINE..range.end.max(range.start).div_ceil(LINE);
-        let lines: Vec<_> = self.by_address.range(numbers).map(|(&at, &it)| (at, it)).collect();
+        let lines: Vec<_> =
+            self.ordered.range(numbers).map(|&at| (at, self.by_address[&at])).collect();
         for (line, index) in lines {
             let whole = line * LINE..(line * LINE).saturating_add(LINE);
             let part = whole.start.max(range.start)..whole.end.min(range.end);
@@ -154,6 +159,7 @@ impl Shadow {
             }
             if part == whole {
                 self.by_address.remove(&line);
+                self.ordered.remove(&line);
                 self.recent[recent_index(line)] = None;
                 self.spare_lines.push(index);
             }
@@ -162,6 +168,10 @@ impl Shadow {
 
     /// The bytes that it takes.
     pub fn size(&self) -> usize {
-        size_of_val(&self.lines[..]) + size_of_val(&self.records[..])
+        /// What the two indices take for a line, with their slack.
+        const ENTRY: usize = 48;
+        self.by_address.len() * ENTRY
+            + size_of_val(&self.lines[..])
+            + size_of_val(&self.records[..])
     }
 }

@@ -1,4 +1,5 @@
-// Has the one race that its argument names. The two lines that race end with that name.
+// Has the one race that its argument names. The two lines that race end with that name. With
+// a second argument, it has the race in a fork.
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <stdio.h>
@@ -46,7 +47,11 @@ static void *worker(void *shared) {
         fflush(stdout);
     }
     CASE("busy") for (long i = 0; i < 300000; i++) *(volatile long *)&counter += 1; // busy
-    CASE("large") memset(shared, 1, 32 << 20);
+    CASE("large") memset(shared, 1, 8 << 20);
+    CASE("late") {
+        usleep(20000);
+        counter = 1; // late
+    }
     return NULL;
 }
 
@@ -54,7 +59,7 @@ int main(int argc, char **argv) {
     which = argv[1];
     if (argc > 2 && fork()) return wait(NULL) < 0;
     volatile int local = 0;
-    void *shared = calloc(strcmp(which, "large") ? 64 : 32 << 20, 1);
+    void *shared = calloc(strcmp(which, "large") ? 64 : 8 << 20, 1);
     pthread_t thread;
     CASE("stack") shared = (void *)&local;
     pthread_create(&thread, NULL, worker, shared);
@@ -76,6 +81,10 @@ int main(int argc, char **argv) {
         puts("main");
         fflush(stdout);
         sink = counter; // printed
+    }
+    CASE("late") {
+        usleep(300000);
+        counter = 2; // late
     }
     return pthread_join(thread, NULL);
 }

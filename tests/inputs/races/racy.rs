@@ -10,12 +10,12 @@ struct Totals {
 static mut TOTALS: Totals = Totals { sent: 0, lost: 0 };
 
 fn main() {
+    unsafe { TOTALS.sent += 1 };
     let worker = thread::spawn(|| unsafe {
         TOTALS.lost += 1; // static
     });
     thread::sleep(Duration::from_millis(50));
     unsafe {
-        TOTALS.sent += 1;
         TOTALS.lost += 2; // static
     }
     worker.join().unwrap();

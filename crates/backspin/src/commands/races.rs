@@ -6,9 +6,10 @@ use crate::error::{Error, Kind, Status};
 use crate::streams::{self, Report};
 use crate::{select, show};
 use inspect::Library;
-use inspect::races::{Access, Deed, Limit, Location, MAX_PAIRS, Race, Search, Suppressions};
+use inspect::races::{Access, Deed, Gap, Limit, Location, MAX_PAIRS, Race, Search, Suppressions};
 use recording::folder::{Fate, Process, Recording, State};
 use serde_json::{Value, json};
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -57,7 +58,7 @@ pub fn races(
         }
     }
 
-    search.gaps.iter().for_each(|gap| streams::say(&gap.to_string()));
+    doubts(&search.gaps).iter().for_each(|words| streams::say(words));
     omissions(&recording, &processes).iter().for_each(|words| streams::say(words));
     if let Some(error) = stopped {
         return Err(error);
@@ -119,6 +120,41 @@ fn shortfall(limit: Limit, process: &Process, means: Means) -> Error {
         )
         .hint("so many usually mean that threads are ordered in a way that backspin can't see"),
     }
+}
+
+/// What follows from each of `gaps`. The files that lack DWARF share a line.
+fn doubts(gaps: &BTreeSet<Gap>) -> Vec<String> {
+    let (mut lines, mut bare) = (Vec::new(), Vec::new());
+    for gap in gaps {
+        lines.push(String::from(match gap {
+            Gap::Dwarf(file) => {
+                bare.push(file.as_str());
+                continue;
+            }
+            Gap::Checkpoint => {
+                "the recording begins at a checkpoint, so races with what came before are missed"
+            }
+            Gap::Glibc => {
+                "the program has no shared glibc, so its C library's insides can pass for races, \
+                 and races with `free` are missed"
+            }
+            Gap::Go => {
+                "Go's runtime is not understood, so races may be false, and others missed; \
+                 `go build -race` knows it"
+            }
+            Gap::Generated => {
+                "code ran that is in no file, such as a JIT's, so atomics there can pass for races"
+            }
+        }));
+    }
+    if !bare.is_empty() {
+        lines.push(format!(
+            "code with no DWARF ran in {}, so atomics there can pass for races; build with -g, or \
+             give --symbols",
+            bare.join(", ")
+        ));
+    }
+    lines
 }
 
 /// What the recording lacks of `processes`.

@@ -37,9 +37,7 @@ impl<'a> Files<'a> {
 
     /// What it has lacked for its answers.
     pub fn gaps(self) -> impl Iterator<Item = Gap> {
-        let is_bare = |&(_, [with, without]): &(String, [usize; 2])| {
-            with == 0 || without > SHIMS.max(with / 10)
-        };
+        let is_bare = |&(_, [with, without]): &(String, [usize; 2])| without > SHIMS.max(with / 10);
         let bare = self.coverage.into_iter().filter(is_bare).map(|(file, _)| Gap::Dwarf(file));
         let others = [
             (self.has_go, Gap::Go),

@@ -39,7 +39,6 @@ pub fn of(functions: &[Description]) -> Manner {
     if ATOMIC_SOURCES.iter().any(|it| file.ends_with(it))
         || ATOMIC_FUNCTIONS.iter().any(|it| function.starts_with(it))
         || matches!(last, "atomic_load" | "atomic_store")
-        || is_shared_count(function)
     {
         Manner::Atomic
     } else if TOLERANT_FUNCTIONS.contains(&last) {
@@ -47,9 +46,4 @@ pub fn of(functions: &[Description]) -> Manner {
     } else {
         Manner::Plain
     }
-}
-
-/// Whether it works on the counts of libstdc++'s `shared_ptr`, which it loads with bare builtins.
-fn is_shared_count(function: &str) -> bool {
-    function.starts_with("std::_Sp_counted_base<") && !function.ends_with("::_Sp_counted_base")
 }

@@ -5,7 +5,6 @@ use hazards::Role;
 use protocol::steer::Deed;
 use recording::folder::Frame;
 use recording::moment::Moment;
-use std::fmt;
 
 /// The sources of standard libraries, which are compiled into programs, have these in their paths.
 const STANDARD_SOURCES: [&str; 4] = ["/usr/include/", "/include/c++/", "/rustc/", "/rustlib/src/"];
@@ -96,32 +95,6 @@ impl Location {
         match stacks.variable(address).or_else(unnamed) {
             Some(name) => Self::Global(name),
             None => stacks.owner(address).map_or(Self::Heap, Self::Stack),
-        }
-    }
-}
-
-impl fmt::Display for Gap {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Checkpoint => f.write_str(
-                "the recording begins at a checkpoint, so races with what came before that are missed",
-            ),
-            Self::Dwarf(file) => write!(
-                f,
-                "{file} has code with no DWARF, where atomic loads and stores can pass for races; \
-                 build it with -g, or give --symbols"
-            ),
-            Self::Glibc => f.write_str(
-                "the program has no shared glibc, so its C library's insides can pass for races, and \
-                 races with `free` are missed",
-            ),
-            Self::Go => f.write_str(
-                "Go's runtime is not understood: races between goroutines may be missed, and false \
-                 ones reported; `go build -race` knows it",
-            ),
-            Self::Generated => f.write_str(
-                "code ran that is in no file, such as a JIT's, where atomic loads and stores can pass for races",
-            ),
         }
     }
 }
