@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -48,6 +49,10 @@ static void *worker(void *shared) {
     }
     CASE("busy") for (long i = 0; i < 300000; i++) *(volatile long *)&counter += 1; // busy
     CASE("large") memset(shared, 1, 8 << 20);
+    CASE("resumed") {
+        long call = SYS_sched_yield;
+        __asm__ volatile("syscall; incq counter(%%rip)" : "+a"(call) : : "rcx", "r11", "memory"); // resumed
+    }
     CASE("late") {
         usleep(20000);
         counter = 1; // late
@@ -71,6 +76,7 @@ int main(int argc, char **argv) {
     CASE("stack") sink = local; // stack
     CASE("memcpy") memset(text + 150, 'x', length / 2); // memcpy
     CASE("strcpy") sink = strlen(text); // strcpy
+    CASE("resumed") sink = counter; // resumed
     CASE("free") free(shared); // free
     CASE("locks") {
         pthread_mutex_lock(&locks[1]);

@@ -193,7 +193,7 @@ fn print(report: &mut Report, race: &Race, process: &Process) -> Result<(), Erro
     let what = match &race.location {
         Location::Global(name) => name.clone(),
         Location::Stack(thread) => format!("the stack of thread {thread}"),
-        Location::Heap => "a heap block".into(),
+        Location::Heap => "a heap block or mapping".into(),
     };
     let (pid, command) = (process.pid, show::process(process));
     report

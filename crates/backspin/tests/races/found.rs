@@ -69,6 +69,13 @@ fn each_moment_is_just_before_its_access() {
 }
 
 #[test]
+fn an_access_right_after_an_event_has_a_moment_that_is_not_the_events() {
+    let race = Subject::build("racy.c", &["-O2"]).record(&["resumed"]).race("resumed");
+    let moments = both(&race, "moment").map(|moment| moment.as_str().unwrap());
+    assert!(moments.iter().any(|it| it.contains('@') && !it.contains('+')), "{moments:?}");
+}
+
+#[test]
 fn every_process_is_searched_unless_one_is_chosen() {
     let subject = Subject::build("racy.c", &["-O2"]);
     let script = "./program global; ./program heap forked; ./program global";

@@ -13,7 +13,7 @@ pub use suppressions::{BadLine, Suppressions};
 
 use crate::{Library, Stacks};
 use guide::Files;
-use protocol::steer::{self, Position};
+use protocol::steer::{self, Position, State};
 use recording::event::{Effect, Entry, Kind, Place};
 use recording::folder::{Recording, Stretch};
 use recording::moment::Moment;
@@ -105,7 +105,9 @@ impl<'a> Search<'a> {
             let here = history.here();
             let stacks = Stacks::with_library(self.recording, here, Rc::clone(&self.library))?;
             let frames = stacks.of(thread).map(|stack| stack.frames).unwrap_or_default();
-            let moment = moment(here.log(), here.at().position);
+            // With no rip, a moment at an event would be taken for that event's thread.
+            let rip = here.registers(thread)?.map_or(0, |state| state.values[State::RIP]);
+            let moment = moment(here.log(), Position { rip, ..here.at().position });
             visited[race].0[side] = Some(Access { thread, moment, deed, frames });
             // A stack may have lost its thread by the later access.
             visited[race].1.get_or_insert_with(|| Location::of(address, &stacks));
