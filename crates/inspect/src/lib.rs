@@ -1,5 +1,9 @@
 //! Asks a recording questions, by replaying it. This is where the timeline meets symbols.
 
+mod library;
+pub mod races;
+mod space;
 mod stacks;
 
+pub use library::Library;
 pub use stacks::Stacks;

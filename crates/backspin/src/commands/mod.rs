@@ -7,6 +7,7 @@ mod guard;
 mod incident;
 mod info;
 mod library;
+mod races;
 mod record;
 mod replay;
 
@@ -16,5 +17,6 @@ pub use explore::explore;
 pub use guard::{guard, save, status};
 pub use info::info;
 pub use library::{list, remove};
+pub use races::races;
 pub use record::record;
 pub use replay::{replay, verify};
