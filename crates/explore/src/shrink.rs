@@ -221,7 +221,7 @@ fn halvings(from: usize, least: usize) -> impl Iterator<Item = usize> {
     std::iter::successors(Some(from), smaller).take_while(move |&size| size >= least)
 }
 
-/// Ways to have fewer preemptions in `window`: each thread's steps where its first are, or where its last
+/// Ways to have fewer preemptions in `window`: no steps at all, each thread's steps where its first are, or where its last
 /// are, or each thread going on for as long as it can.
 fn joinings(window: &[Run], after: &[Run]) -> Vec<Vec<Run>> {
     let join = |runs: &mut dyn Iterator<Item = &Run>| {
@@ -244,5 +244,5 @@ fn joinings(window: &[Run], after: &[Run]) -> Vec<Vec<Run>> {
         .into_iter()
         .chain(window[1..].iter().copied())
         .collect();
-    vec![early, late, endless, first_endless, window[1..].into()]
+    vec![Vec::new(), early, late, endless, first_endless, window[1..].into()]
 }

@@ -14,7 +14,8 @@ const WRAPPERS: &str = "env nice nohup setarch setsid stdbuf taskset time timeou
 const LAUNCHERS: &str = "ash bash busybox dash fish ksh sh zsh cargo rustc rustdoc rustup ctest cmake gmake make meson ninja \
     go just bazel parallel xargs";
 const TOOL_PREFIXES: [&str; 3] = ["cargo-", "build-script-", "build_script_"];
-const INSTALLED: [&str; 7] = ["/usr/", "/bin/", "/sbin/", "/lib", "/opt/", "/nix/", "/snap/"];
+const INSTALLED: [&str; 5] = ["/usr/", "/lib", "/opt/", "/nix/", "/snap/"];
+const COMMAND_FOLDERS: [&str; 3] = ["/bin/", "/sbin/", "/libexec/"];
 /// `/usr/src` is where containers keep a project.
 const SOURCES: [&str; 2] = ["/usr/src/", "/usr/local/src/"];
 const TOOL_FOLDERS: [&str; 6] =
@@ -37,8 +38,9 @@ pub fn is_test(recording: &Recording, log: LogId, only: &[OsString]) -> bool {
     let (path, cwd) = (begun.program.lossy(), format!("{}/", recording.header.cwd.lossy()));
     let is_projects = SOURCES.iter().any(|it| path.starts_with(it))
         || cwd.matches('/').count() > 2 && path.starts_with(&cwd);
-    let is_installed = INSTALLED.iter().any(|it| path.starts_with(it)) && !is_projects
-        || TOOL_FOLDERS.iter().any(|it| path.contains(it));
+    let is_in = |folders: &[&str]| folders.iter().any(|it| path.contains(it));
+    let is_system = INSTALLED.iter().any(|it| path.starts_with(it)) || is_in(&COMMAND_FOLDERS);
+    let is_installed = is_system && !is_projects || is_in(&TOOL_FOLDERS);
     !is_tool && (is_typed(recording, begun) || !is_installed)
 }
 

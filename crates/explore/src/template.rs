@@ -41,9 +41,7 @@ impl Template {
         let mut code = Code::default();
         for (mapped, elf, name) in &modules {
             let place = (mapped.range.clone(), mapped.offset);
-            code.add(place, mapped.is_executable, Role::of_file(name), |name| {
-                elf.function_offsets(name)
-            });
+            code.add(place, mapped.is_executable, Role::of_file(name), |name| elf.entries(name));
         }
         let mut scope = |names: &[String]| {
             let mut scope = Scope::default();

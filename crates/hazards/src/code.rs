@@ -100,6 +100,8 @@ pub struct Code {
     /// The code that is not the program's. The last that holds an address counts.
     roles: Vec<(Range<u64>, Role)>,
     libc_data: Vec<Range<u64>>,
+    /// The code of all files, which is taken not to change.
+    texts: Vec<Range<u64>>,
     hooks: BTreeMap<u64, Hook>,
     routines: BTreeMap<u64, Routine>,
 }
@@ -129,7 +131,7 @@ fn placed(offsets: Vec<u64>, range: &Range<u64>, first: u64) -> impl Iterator<It
 
 impl Code {
     /// `range` maps a file of this `role` from `offset`. `find` gives the offsets of the functions
-    /// that have a name there.
+    /// that have a name there, and of all among which an IFUNC of that name chooses.
     pub fn add(
         &mut self,
         (range, offset): (Range<u64>, u64),
@@ -137,6 +139,7 @@ impl Code {
         role: Role,
         find: impl Fn(&str) -> Vec<u64>,
     ) {
+        self.texts.extend(is_executable.then(|| range.clone()));
         match (role, is_executable) {
             (Role::Program, _) | (Role::Support, false) => {}
             // The locks of the standard streams are among the zeros that follow the file's data.
@@ -149,23 +152,14 @@ impl Code {
                     let addresses = names.iter().flat_map(|name| entries(name));
                     self.hooks.extend(addresses.map(|address| (address, hook)));
                 }
+                for &(routine, names) in ROUTINES {
+                    let addresses = names.iter().flat_map(|name| entries(name));
+                    self.routines.extend(addresses.map(|address| (address, routine)));
+                }
                 // The calls that it makes are the program's own.
                 let raw = entries("syscall").map(|at| (at..at + SYSCALL_LENGTH, Role::Program));
                 self.roles.extend(raw);
             }
-        }
-    }
-
-    /// The same for the [`Routine`]s in a mapping of glibc's code. Most are IFUNCs, of which `find`
-    /// must give every implementation. Without them, only what they write is checked.
-    pub fn add_routines(
-        &mut self,
-        (range, offset): (Range<u64>, u64),
-        find: impl Fn(&str) -> Vec<u64>,
-    ) {
-        for &(routine, names) in ROUTINES {
-            let addresses = names.iter().flat_map(|name| placed(find(name), &range, offset));
-            self.routines.extend(addresses.map(|address| (address, routine)));
         }
     }
 
@@ -185,6 +179,10 @@ impl Code {
 
     pub(crate) fn routine(&self, address: u64) -> Option<Routine> {
         self.routines.get(&address).copied()
+    }
+
+    pub(crate) fn is_text(&self, address: u64) -> bool {
+        self.texts.iter().any(|range| range.contains(&address))
     }
 
     pub(crate) fn is_libc_data(&self, address: u64) -> bool {

@@ -51,6 +51,7 @@ pub struct Known {
     pub routine: Option<Routine>,
     /// How it is meant. For a routine, how its call is.
     pub manner: Manner,
+    is_text: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -109,23 +110,31 @@ impl Observer {
         memory: &impl Peek,
         manner: impl FnOnce(Role) -> Manner,
     ) -> Known {
-        // Near the end of a mapping, what can't be read is no part of it.
-        // Sixteen bytes are one move, where fifteen are a loop.
-        let mut wide = [0; MAX_INSTRUCTION + 1];
-        memory.peek(rip, &mut wide);
-        let [bytes @ .., _] = wide;
         match self.known.get(&rip) {
-            Some(known) if known.traced.bytes().iter().zip(&bytes).all(|(old, new)| old == new) => {
-                *known
-            }
-            _ => {
-                let (role, hook) = (self.code.role(rip), self.code.hook(rip));
-                let (traced, routine) = (Traced::at(bytes, rip), self.code.routine(rip));
-                let known = Known { traced, role, hook, routine, manner: manner(role) };
-                self.known.insert(rip, known);
-                known
-            }
+            Some(known) if known.is_text => *known,
+            _ => self.decode(rip, memory, manner),
         }
+    }
+
+    fn decode(
+        &mut self,
+        rip: u64,
+        memory: &impl Peek,
+        manner: impl FnOnce(Role) -> Manner,
+    ) -> Known {
+        // Near the end of a mapping, what can't be read is no part of it.
+        let mut bytes = [0; MAX_INSTRUCTION];
+        memory.peek(rip, &mut bytes);
+        if let Some(known) = self.known.get(&rip).filter(|it| bytes.starts_with(it.traced.bytes()))
+        {
+            return *known;
+        }
+        let (role, hook, is_text) =
+            (self.code.role(rip), self.code.hook(rip), self.code.is_text(rip));
+        let (traced, routine) = (Traced::at(bytes, rip), self.code.routine(rip));
+        let known = Known { traced, role, hook, routine, manner: manner(role), is_text };
+        self.known.insert(rip, known);
+        known
     }
 
     /// Changes how the instruction at `rip` is meant.
@@ -135,14 +144,14 @@ impl Observer {
 
     /// Whether `thread` is in a call of the heap's, or in a [`Routine`].
     #[inline]
-    pub fn is_in_heap(&self, thread: u32) -> bool {
+    pub fn is_in_call(&self, thread: u32) -> bool {
         self.calls.get(thread as usize).is_some_and(Option::is_some)
     }
 
     /// The gates that `thread` must run with.
     #[inline]
     pub fn gates(&self, thread: u32) -> Gates {
-        let returns = self.is_in_heap(thread);
+        let returns = self.is_in_call(thread);
         Gates { accesses: self.detects && !returns, returns }
     }
 
@@ -163,7 +172,7 @@ impl Observer {
     /// `thread` has come back from waiting on the futex at `address`, or else is about to wake those
     /// who wait there.
     pub fn futex(&mut self, thread: u32, address: u64, has_waited: bool) {
-        if !self.is_in_heap(thread) && !self.code.is_libc_data(address) {
+        if !self.is_in_call(thread) && !self.code.is_libc_data(address) {
             let access = Access { thread, rip: 0, when: 0, writes: !has_waited };
             self.detector.atomic(access, address..address.saturating_add(4), has_waited);
         }
@@ -193,7 +202,7 @@ impl Observer {
         let mut misuse = None;
         if known.hook.is_some() || known.routine.is_some() {
             misuse = self.enter(known, access, registers, memory);
-            if self.is_in_heap(thread) {
+            if self.is_in_call(thread) {
                 return misuse;
             }
         }
@@ -234,7 +243,8 @@ impl Observer {
     /// Whether `address` is where a call of the program's returns to.
     fn is_programs_call(&self, address: u64, memory: &impl Peek) -> bool {
         let mut before = [0; 6];
-        self.code.role(address) == Role::Program
+        self.code.is_text(address)
+            && self.code.role(address) == Role::Program
             && memory.peek(address.wrapping_sub(6), &mut before)
             && matches!(before, [_, 0xe8, ..] | [0xff, 0x15, ..])
     }
@@ -280,7 +290,7 @@ impl Observer {
             }
             Callee::Routine(_) if caller != Role::Program || !self.detects => return None,
             Callee::Routine(routine) if known.manner == Manner::Plain => {
-                self.begin_routine(routine, &call, registers[RDX], memory)
+                misuse = self.begin_routine(routine, &call, registers[RDX], memory);
             }
             Callee::Routine(_) => {}
         }
@@ -290,7 +300,13 @@ impl Observer {
         misuse
     }
 
-    fn begin_routine(&mut self, routine: Routine, call: &Call, length: u64, memory: &impl Peek) {
+    fn begin_routine(
+        &mut self,
+        routine: Routine,
+        call: &Call,
+        length: u64,
+        memory: &impl Peek,
+    ) -> Option<Misuse> {
         let [first, second] = call.arguments;
         let touched: &[_] = match routine {
             Routine::Copy => &[(second, false), (first, true)],
@@ -298,24 +314,26 @@ impl Observer {
             Routine::Compare => &[(first, false), (second, false)],
             Routine::Measure | Routine::LockStream => &[],
             Routine::UnlockStream => {
-                return self.detector.send(call.access.thread, STREAM_CHANNEL | first);
+                self.detector.send(call.access.thread, STREAM_CHANNEL | first);
+                &[]
             }
         };
+        let mut misuse = None;
         for &(start, writes) in touched {
-            self.touch(
-                Access { writes, ..call.access },
-                start..start.saturating_add(length),
-                memory,
-            );
+            let range = start..start.saturating_add(length);
+            misuse = misuse.or(self.touch(Access { writes, ..call.access }, range, memory));
         }
+        misuse
     }
 
     /// A routine's plain access.
-    fn touch(&mut self, access: Access, range: Range<u64>, memory: &impl Peek) {
-        if !range.is_empty() && !is_runaway(&range, memory) {
-            self.check_heap(access, range.start, false);
-            self.detector.plain(access, range);
+    fn touch(&mut self, access: Access, range: Range<u64>, memory: &impl Peek) -> Option<Misuse> {
+        if range.is_empty() || is_runaway(&range, memory) {
+            return None;
         }
+        let misuse = self.check_heap(access, range.start, false);
+        self.detector.plain(access, range);
+        misuse
     }
 
     fn give_up(&mut self, call: &Call, caller: Role) {
@@ -337,7 +355,8 @@ impl Observer {
             Callee::Heap(Hook::Allocate | Hook::Reallocate) => result,
             Callee::Routine(Routine::Measure) => {
                 let text = first..first.saturating_add(result).saturating_add(1);
-                return self.touch(Access { writes: false, ..call.access }, text, memory);
+                self.touch(Access { writes: false, ..call.access }, text, memory);
+                return;
             }
             Callee::Routine(Routine::LockStream) => {
                 return self.detector.receive(call.access.thread, STREAM_CHANNEL | first);

@@ -6,4 +6,4 @@ mod space;
 mod stacks;
 
 pub use library::Library;
-pub use stacks::Stacks;
+pub use stacks::{Stacks, own_frame};

@@ -15,10 +15,8 @@ pub use stack::{Frame, Module, stack, stack_with};
 use object::elf::{FileHeader64, PT_DYNAMIC, PT_INTERP};
 use object::read::elf::{ElfFile, ProgramHeader};
 use object::{LittleEndian, Object, ReadCache};
-use std::cmp::Reverse;
 use std::fs::{self, File};
 use std::io;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 /// How many folders deep, and how many files, [`find_by_build_id`] looks at.
@@ -82,20 +80,17 @@ impl Elf {
     /// with no hash or parameters. A compiler's clones of the function count. Pieces split off it
     /// do not, nor does an IFUNC, whose symbol is at its resolver.
     pub fn function_offsets(&self, name: &str) -> Vec<u64> {
-        self.function_ranges(name).into_iter().map(|range| range.start).collect()
-    }
-
-    /// The file offsets that the same functions take up, sorted.
-    pub fn function_ranges(&self, name: &str) -> Vec<Range<u64>> {
         let Some(elf) = self.parse() else { return Vec::new() };
         let named = functions::all(&elf).filter(|it| names::is_entry_of(it.symbol, name));
-        let range = |it: functions::Symbol| {
-            layout::offset(&elf, it.address).map(|start| start..start.saturating_add(it.size))
-        };
-        let mut ranges: Vec<_> = named.filter_map(range).collect();
-        ranges.sort_unstable_by_key(|range| (range.start, Reverse(range.end)));
-        ranges.dedup_by_key(|range| range.start);
-        ranges
+        let mut offsets: Vec<_> = named.filter_map(|it| layout::offset(&elf, it.address)).collect();
+        offsets.sort_unstable();
+        offsets.dedup();
+        offsets
+    }
+
+    /// Those, and the offsets of its [`Self::implementations`].
+    pub fn entries(&self, name: &str) -> Vec<u64> {
+        [self.function_offsets(name), self.implementations(name)].concat()
     }
 
     /// The file offsets of the functions among which the IFUNC called `name` chooses. They need no
@@ -121,12 +116,6 @@ impl Elf {
     /// Whether one of its segments is linked for `address`.
     pub fn loads(&self, address: u64) -> bool {
         self.parse().is_some_and(|elf| layout::loads(&elf, address))
-    }
-
-    /// The global at `distance` from the start of its lowest loaded page, as [`Index::variable`]
-    /// names it. Each call loads the DWARF again.
-    pub fn variable_at(&self, distance: u64) -> Option<String> {
-        Index::new(self).variable(self.base()?.checked_add(distance)?)
     }
 }
 

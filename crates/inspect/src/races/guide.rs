@@ -66,19 +66,12 @@ impl Guide for Files<'_> {
             let binary = is_code.then(|| self.library.binary(self.recording, content)).flatten();
             let find = |name: &str| {
                 let elves = binary.iter().map(|binary| &binary.elf);
-                let found =
-                    elves.flat_map(|elf| [elf.function_offsets(name), elf.implementations(name)]);
+                let found = elves.flat_map(|elf| elf.entries(name));
                 let mut known = self.functions.borrow_mut();
-                known
-                    .entry((content, name.into()))
-                    .or_insert_with(|| found.flatten().collect())
-                    .clone()
+                known.entry((content, name.into())).or_insert_with(|| found.collect()).clone()
             };
             code.add((range.clone(), offset), is_code, role, find);
-            if is_code && role == Role::Libc {
-                code.add_routines((range.clone(), offset), find);
-                self.has_glibc = true;
-            }
+            self.has_glibc |= is_code && role == Role::Libc;
             self.has_go |= binary.is_some_and(|binary| binary.elf.has_section(".go.buildinfo"));
         }
         self.space = Space(mappings);

@@ -1,13 +1,9 @@
 //! What a search tells of a race, and of what it could not know.
 
 use crate::Stacks;
-use hazards::Role;
 use protocol::steer::Deed;
 use recording::folder::Frame;
 use recording::moment::Moment;
-
-/// The sources of standard libraries, which are compiled into programs, have these in their paths.
-const STANDARD_SOURCES: [&str; 4] = ["/usr/include/", "/include/c++/", "/rustc/", "/rustlib/src/"];
 
 /// Two accesses that nothing orders, of which one wrote.
 #[derive(Clone, Debug)]
@@ -80,12 +76,7 @@ impl Race {
 impl Access {
     /// The innermost frame that is the program's own, and no standard library's.
     pub fn culprit(&self) -> Option<&Frame> {
-        let is_own = |frame: &&Frame| {
-            let is_standard = |file: &String| STANDARD_SOURCES.iter().any(|it| file.contains(it));
-            frame.module.as_ref().is_none_or(|it| Role::of_file(it.as_bytes()) == Role::Program)
-                && !frame.file.as_ref().is_some_and(is_standard)
-        };
-        self.frames.iter().find(is_own).or(self.frames.first())
+        crate::own_frame(&self.frames)
     }
 }
 

@@ -1,15 +1,17 @@
 //! The names of globals.
 
 use crate::program::Program;
-use backspin_symbols::Elf;
+use backspin_symbols::{Elf, Index};
 use std::fs::File;
 
 fn names(flags: &[&str]) -> Vec<String> {
     let program = Program::build("variables.c", flags);
     let elf = Elf::new(File::open(program.path("program")).unwrap());
-    assert_eq!(elf.variable_at(1 << 30), None);
+    let index = Index::new(&elf);
+    let variable = |distance: u64| index.variable(elf.base().unwrap() + distance);
+    assert_eq!(variable(1 << 30), None);
     let distances = String::from_utf8(program.run(&["./program"])).unwrap();
-    distances.lines().map(|it| elf.variable_at(it.parse().unwrap()).unwrap()).collect()
+    distances.lines().map(|it| variable(it.parse().unwrap()).unwrap()).collect()
 }
 
 #[test]

@@ -8,6 +8,7 @@ use crate::live::task::{self, Task, Tenure};
 use crate::process;
 use alloc::vec::Vec;
 use core::mem::take;
+use hazards::Role;
 use linux_raw_sys::general::{__NR_dup2, __NR_kill, SIGKILL};
 use machine::{Lesson, Probes};
 use protocol::explore::{self, End, Greeting, Marked, Outcome};
@@ -22,7 +23,8 @@ pub type Legacy = (Vec<Lesson>, Vec<u64>, Outcome);
 impl Conductor {
     fn outcome(&mut self, end: End) -> Outcome {
         let races = self.points.observer.detector.races.iter();
-        let sites = races.flat_map(|race| [race.earlier.rip, race.later.rip]).collect();
+        let sites = races.flat_map(|race| [race.earlier.rip, race.later.rip]);
+        let sites = sites.filter(|&site| self.points.role(site) == Role::Program).collect();
         let players = &self.cast.players;
         Outcome {
             end,

@@ -76,18 +76,11 @@ pub fn set_sites(space: &mut Space, sites: &[u64], is_first: bool) {
     }
     let Points { observer, scopes, .. } = points;
     points.sites.iter().for_each(|&site| observer.set_manner(site, Manner::Plain));
-    for &site in sites {
-        observer.set_manner(site, manner(observer.code().role(site), true));
-    }
+    sites.iter().for_each(|&site| observer.set_manner(site, Manner::Atomic));
     points.sites = sites.into();
     let entries = scopes.only.iter().chain([&scopes.never]).flat_map(|scope| &scope.entries);
     let instructions = observer.code().hooked().chain(entries.chain(sites).copied()).collect();
     space.machine.set_probes(Probes { instructions, traces: true, ..Probes::default() });
-}
-
-/// A point orders threads as an atomic does. But what `memcpy` touches is no flag.
-fn manner(role: Role, is_site: bool) -> Manner {
-    if is_site && role == Role::Program { Manner::Atomic } else { Manner::Plain }
 }
 
 impl Points {
@@ -109,9 +102,10 @@ impl Points {
 
     #[inline]
     pub fn know(&mut self, rip: u64) -> Known {
-        self.observer.know(rip, &Guest, |role| {
+        self.observer.know(rip, &Guest, |_| {
             self.decoded.push(rip);
-            manner(role, self.sites.binary_search(&rip).is_ok())
+            // A point orders threads as an atomic does.
+            if self.sites.binary_search(&rip).is_ok() { Manner::Atomic } else { Manner::Plain }
         })
     }
 
@@ -129,8 +123,8 @@ impl Points {
         gates: &mut Gates,
     ) -> Option<Sight> {
         let (rip, known) = (registers[Rip], self.know(registers[Rip]));
-        let is_in_heap = self.observer.is_in_heap(thread);
-        if !is_in_heap {
+        let is_in_call = self.observer.is_in_call(thread);
+        if !is_in_call {
             self.note_call(trail, registers);
             let point = self.point(&known, registers);
             if point.is_some() && trail.cleared.take() != Some(rip) {
@@ -143,7 +137,7 @@ impl Points {
         *gates = self.observer.gates(thread);
         let is_freeing = matches!(known.hook, Some(Hook::Free | Hook::Reallocate))
             && self.block == Some(registers[Rdi]);
-        misuse.map(Sight::Misuse).or((is_freeing && !is_in_heap).then_some(Sight::Freeing))
+        misuse.map(Sight::Misuse).or((is_freeing && !is_in_call).then_some(Sight::Freeing))
     }
 
     #[inline]
@@ -168,13 +162,16 @@ impl Points {
                 }
             };
         }
+        if known.routine.is_some() {
+            return Some(caller())
+                .filter(|&site| self.is_site(site))
+                .map(|site| Op::on(Action::Global, site, 0));
+        }
         let is_point = match (known.role, known.traced.is_atomic) {
             (Role::Program, is_atomic) => is_atomic || known.manner == Manner::Atomic,
             (Role::Libc, true) => self.is_named(rip),
             (Role::Support, true) => true,
-            (Role::Libc | Role::Support, false) => {
-                self.is_site(rip) && self.role(caller()) == Role::Program
-            }
+            (Role::Libc | Role::Support, false) => false,
         };
         let mut op = None;
         if is_point {
