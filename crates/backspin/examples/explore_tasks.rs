@@ -1,5 +1,5 @@
-//! Two tasks withdraw from one account, on tokio's threads and under parking_lot's lock, and an hour
-//! passes. With the argument `careless` they let go of the lock between looking and taking.
+//! Two tasks withdraw from one account, on tokio's threads and under parking_lot's lock, and an
+//! hour passes. With the argument `careless` they let go of the lock between looking and taking.
 
 use parking_lot::Mutex;
 use std::sync::Arc;

@@ -17,7 +17,8 @@ fn main() {
         for round in 0..40 {
             let mut held = items.lock();
             held.push(round.to_string());
-            // Sleeping with the lock makes the others park, and a fair unlock hands it straight over.
+            // Sleeping with the lock makes the others park, and a fair unlock hands it straight
+            // over.
             std::thread::sleep(Duration::from_micros(100));
             if round % 2 == 0 {
                 MutexGuard::unlock_fair(held);

@@ -66,7 +66,7 @@ impl fmt::Display for Error {
             }
             Self::Input => write!(
                 f,
-                "standard input can't be read, or is over {} GiB",
+                "standard input can't be read, does not end within --time, or is over {} GiB",
                 protocol::explore::MAX_INPUT >> 30
             ),
             Self::Lost => f.write_str("a process that runs schedules has died"),

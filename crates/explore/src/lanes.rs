@@ -1,21 +1,23 @@
 //! Runs trials, as many at once as the test allows.
 //!
-//! A trial stops before its first effect on files, ports or other processes. It is then run again alone, as
-//! all later ones are.
+//! A trial stops before its first effect on files, ports or other processes. It is then run again
+//! alone, as all later ones are.
 
-use crate::Error;
 use crate::session::Session;
 use crate::template::Template;
+use crate::{Error, Options};
 use protocol::channel;
 use protocol::explore::{self, Directive, End, Order, Outcome, Verdict};
 use recording::process::Exit;
 use std::collections::{BTreeMap, VecDeque};
-use std::num::NonZero;
+use std::io::IsTerminal;
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::{Duration, Instant};
 
 /// How often those that wait here look up.
 const TICK: Duration = Duration::from_millis(200);
+/// After so long, the user is told that input is waited for.
+const SLOW_INPUT: Duration = Duration::from_secs(2);
 /// What an engine exits with when it can't go on.
 const ENGINE_FAILURE: Exit = Exit::Status(125);
 
@@ -36,17 +38,30 @@ pub struct Lanes<'a, 's> {
     done: BTreeMap<u64, Outcome>,
     tickets: u64,
     needs_input: bool,
+    /// How long that input may take to end.
+    patience: Duration,
 }
 
 impl<'a, 's> Lanes<'a, 's> {
     pub fn open(
         session: &'a mut Session<'s>,
         template: &'a Template,
-        count: NonZero<usize>,
+        options: &Options,
     ) -> Result<Self, Error> {
-        let lanes = (0..count.get()).map(|_| Lane::open(template)).collect::<Result<_, _>>()?;
+        let lanes =
+            (0..options.lanes.get()).map(|_| Lane::open(template)).collect::<Result<_, _>>()?;
         let (effect, queue, done, tickets, needs_input) = Default::default();
-        Ok(Self { session, effect, template, lanes, queue, done, tickets, needs_input })
+        Ok(Self {
+            session,
+            effect,
+            template,
+            lanes,
+            queue,
+            done,
+            tickets,
+            needs_input,
+            patience: options.time,
+        })
     }
 
     fn running(&self) -> usize {
@@ -86,15 +101,23 @@ impl<'a, 's> Lanes<'a, 's> {
     }
 
     fn keep_input(&mut self) -> Result<(), Error> {
-        if std::io::IsTerminal::is_terminal(&std::io::stdin()) {
+        let (is_typed, began) = (std::io::stdin().is_terminal(), Instant::now());
+        let mut is_told = is_typed;
+        if is_typed {
             self.session
                 .audience
                 .say("every schedule gets the same input: type it all, and end it with Ctrl-D");
         }
         self.template.direct(&Directive::KeepInput, None);
-        while !self.session.wait(&[self.template.channel.as_fd()], None)[0] {
+        while !self.session.wait(&[self.template.channel.as_fd()], Some(TICK))[0] {
             if self.session.interruption.is_some() {
                 return Ok(());
+            } else if !is_typed && began.elapsed() > self.patience {
+                return Err(Error::Input);
+            } else if began.elapsed() > SLOW_INPUT && !std::mem::replace(&mut is_told, true) {
+                self.session
+                    .audience
+                    .say("waiting for the end of standard input, which every schedule gets");
             }
         }
         if !matches!(explore::receive(self.template.channel.as_fd()), Ok(Some((true, _)))) {
@@ -133,8 +156,8 @@ impl<'a, 's> Lanes<'a, 's> {
         self.begin_trials()
     }
 
-    /// Waits until no trial runs, so that none is killed before it has cleared up. False if that is not so
-    /// by `deadline`.
+    /// Waits until no trial runs, so that none is killed before it has cleared up. False if that is
+    /// not so by `deadline`.
     pub fn drain(&mut self, deadline: Instant) -> Result<bool, Error> {
         while self.running() > 0 && self.session.interruption.is_none() && Instant::now() < deadline
         {

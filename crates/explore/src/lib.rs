@@ -1,8 +1,9 @@
 //! Searches the thread schedules of tests for failures.
 //!
-//! The command is recorded. Each test in it stops before its first thread, and is forked for one schedule
-//! after another, as [`protocol::explore`] describes. It then goes on itself under the failing schedule, or
-//! under a plain one, so a find is an ordinary recording and a build tool sees an ordinary test.
+//! The command is recorded. Each test in it stops before its first thread, and is forked for one
+//! schedule after another, as [`protocol::explore`] describes. It then goes on itself under the
+//! failing schedule, or under a plain one, so a find is an ordinary recording and a build tool sees
+//! an ordinary test.
 
 mod error;
 mod explain;
@@ -16,7 +17,7 @@ mod targets;
 mod template;
 
 pub use error::Error;
-pub use explain::{Explanation, Row};
+pub use explain::{Explanation, Row, Standing};
 pub use failure::Failure;
 pub use protocol::explore::{Mishap, Setting};
 pub use search::{Coverage, Ending, Strategy};
@@ -29,7 +30,7 @@ use search::Search;
 use session::Session;
 use std::ffi::OsString;
 use std::num::NonZero;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 use std::time::Duration;
 use supervisor::Destination;
@@ -76,7 +77,8 @@ pub struct Stage<L> {
     pub engine: OwnedFd,
     /// Takes the place of the command's standard output and error, if they are to be captured.
     pub output: Option<OwnedFd>,
-    /// Makes what starts the engines that replay a find. That changes limits which the command must not see.
+    /// Makes what starts the engines that replay a find. That changes limits which the command must
+    /// not see.
     pub launcher: L,
 }
 
@@ -119,8 +121,8 @@ pub struct Explored {
     pub interruption: Option<u8>,
 }
 
-/// Runs the command, and searches each test in it until one fails. The calling process must have one
-/// thread, and is left with its signals blocked.
+/// Runs the command, and searches each test in it until one fails. The calling process must have
+/// one thread, and is left with its signals blocked.
 pub fn explore(
     options: &Options,
     stage: Stage<impl FnOnce() -> Option<Launcher>>,
@@ -133,13 +135,14 @@ pub fn explore(
         if matches!(found, Ok(None)) && session.interruption.is_none() {
             found = search_test(options, &mut session, &template, &mut tests);
         }
-        if found.is_err() || session.interruption.is_some() {
+        if found.is_err() || session.interruption.is_some() && matches!(found, Ok(None)) {
             template.direct(&Directive::Quit, None);
         }
     }
-    let (folder, interruption) = (session.folder.clone(), session.interruption);
+    let interruption = session.interruption.filter(|_| !matches!(found, Ok(Some(_))));
+    let folder = session.folder.clone();
     let (exit, performances) = session.finish();
-    let find = found.and_then(|find| match find.filter(|_| interruption.is_none()) {
+    let find = found.and_then(|find| match find {
         Some(find) => {
             let performed = performances.into_iter().rfind(|it| it.0 == find.log).map(|it| it.1);
             let explanation = explain::annotate(&folder, &find, performed, launcher().as_ref())?;
@@ -168,7 +171,7 @@ fn search_test(
 ) -> Result<Option<Find>, Error> {
     let recording = Recording::open(&session.folder)?;
     let program = template.prepare(&recording, options, session.audience)?;
-    let mut lanes = Lanes::open(session, template, options.lanes)?;
+    let mut lanes = Lanes::open(session, template, options)?;
     let mut search = Search::new(options, &program);
     let met = search.run(&mut lanes)?;
     let coverage = search.coverage(&lanes);
@@ -199,11 +202,16 @@ fn search_test(
         None => (search.passing_order().ok_or(Error::Endless(program, options.time))?, None),
     };
     drop(lanes);
+    let is_launcher = find.is_none() && coverage.threads == 1;
+    let perform = Directive::Perform { order, is_launcher };
     if session.interruption.is_none() {
-        template.direct(
-            &Directive::Perform { order, is_launcher: find.is_none() && coverage.threads == 1 },
-            None,
-        );
+        template.direct(&perform, None);
+    } else if find.is_some() {
+        // Only the shrinking is cut short. Whatever started the test may be gone by now.
+        let process = template.process(&recording);
+        template.direct(&Directive::Overlook, None);
+        template.direct(&perform, None);
+        while process.as_ref().is_some_and(|it| !session.wait(&[it.as_fd()], None)[0]) {}
     }
     Ok(find)
 }

@@ -5,7 +5,7 @@ use crate::{Audience, Error, Options, Performances, targets};
 use protocol::explore::{self, Greeting};
 use recording::process::Exit;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, Signal, WaitOptions, waitpid};
+use rustix::process::{Pid, WaitOptions, waitpid};
 use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -13,8 +13,6 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 use supervisor::{Destination, Explores, Launch, Notice, Parent, Policy, Run};
-
-const INTERRUPTIONS: [Signal; 4] = [Signal::INT, Signal::TERM, Signal::HUP, Signal::QUIT];
 
 pub struct Session<'a> {
     pub audience: &'a mut dyn Audience,
@@ -67,8 +65,8 @@ impl<'a> Session<'a> {
         })
     }
 
-    /// Waits until one of `others` can be read, something else happens or `patience` is over. Returns
-    /// which of them can.
+    /// Waits until one of `others` can be read, something else happens or `patience` is over.
+    /// Returns which of them can.
     pub fn wait(&mut self, others: &[BorrowedFd], patience: Option<Duration>) -> Vec<bool> {
         let own = [self.parent.descriptor(), self.run.descriptor()];
         let own = &own[..if self.is_over { 1 } else { 2 }];
@@ -84,10 +82,7 @@ impl<'a> Session<'a> {
             self.listen();
         } else if ready[0] {
             let happenings = self.parent.step();
-            let is_interruption =
-                |signal: &i32| INTERRUPTIONS.iter().any(|it| it.as_raw() == *signal);
-            let signal = happenings.signals.into_iter().find(is_interruption);
-            self.interruption = self.interruption.or(signal.and_then(|it| it.try_into().ok()));
+            self.interruption = self.interruption.or(happenings.interruption());
             self.exit =
                 self.exit.or(happenings.ended.iter().find(|it| it.0 == self.root).map(|it| it.1));
         }

@@ -1,8 +1,9 @@
 //! Makes a failing schedule as simple as it can be.
 //!
-//! It tries each preemption alone. Then it drops the end of the script, drops mishaps, and joins each thread's runs within ever smaller windows,
-//! for as long as the failure stays. Last, a systematic search looks for the same failure with fewer
-//! preemptions. If that ends with none, there are no fewer.
+//! It tries each preemption alone. Then it drops the end of the script, drops mishaps, and joins
+//! each thread's runs within ever smaller windows, for as long as the failure stays. Last, a
+//! systematic search looks for the same failure with fewer preemptions. If that ends with none,
+//! there are no fewer.
 
 use crate::lanes::Lanes;
 use crate::repeat::Precedent;
@@ -11,7 +12,7 @@ use crate::search::{Coverage, Met, repetition};
 use crate::{Error, Failure};
 use protocol::explore::{End, Injected, Mishaps, Order, Outcome};
 use schedule::{Plan, Recipe, Run, Script};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::num::NonZero;
 use std::time::{Duration, Instant};
 
@@ -19,8 +20,8 @@ use std::time::{Duration, Instant};
 const SIMPLIFYING: (u32, Duration) = (3000, Duration::from_secs(10));
 const PROVING: (u32, Duration) = (2000, Duration::from_secs(3));
 
-/// How many of the last preemptions are tried alone, and with how many early timeouts.
-const HELD_SITES: usize = 64;
+/// How many preemptions are tried alone, and with how many early timeouts.
+const HOLDS: usize = 128;
 const HURRIES: [u32; 5] = [0, 1, 2, 3, 5];
 
 pub struct Shrunk {
@@ -103,30 +104,32 @@ impl Shrinker<'_, '_, '_> {
         Ok(self.consider(outcome))
     }
 
-    /// Tries each place at which a thread was preempted as the only one.
+    /// Tries each place at which a thread was preempted as the only one, those that are passed
+    /// least first.
     fn hold_at_sites(&mut self) -> Result<(), Error> {
         let (steps, mut holds) = (&self.best.outcome.steps, Vec::new());
-        for index in (1..steps.len()).rev().filter(|&index| steps[index].preempts).take(HELD_SITES)
-        {
-            if let Some(held) =
-                steps[index..].iter().find(|step| step.thread == steps[index - 1].thread)
-            {
-                let passes =
-                    steps[..index].iter().filter(|step| step.op.site == held.op.site).count();
-                holds.extend([(held.op.site, 0), (held.op.site, passes as u64)]);
+        let (mut passes, mut preempted) = (HashMap::<u64, u64>::new(), HashSet::new());
+        for (before, step) in steps.iter().zip(steps.iter().skip(1)) {
+            let count = passes.entry(step.op.site).or_default();
+            if preempted.remove(&step.thread) {
+                holds.extend([(step.op.site, 0), (step.op.site, *count)]);
             }
+            *count += 1;
+            preempted.extend(step.preempts.then_some(before.thread));
         }
-        holds.sort_unstable();
+        // A thread that was preempted for good has no step to say where, but others may have.
+        holds.extend(self.best.order.sites.iter().map(|&site| (site, 0)));
+        holds.sort_unstable_by_key(|&(site, count)| (count > 0, passes.get(&site), site, count));
         holds.dedup();
-        for (hurries, &(site, passes)) in
-            HURRIES.into_iter().flat_map(|it| std::iter::repeat(it).zip(&holds))
+        holds.truncate(HOLDS);
+        let last = self.best.outcome.script.0.last().map(|run| run.thread);
+        let ways = [(0, last)].into_iter().chain(HURRIES.map(|hurries| (hurries, None)));
+        for ((hurries, heir), &(site, passes)) in
+            ways.flat_map(|it| std::iter::repeat(it).zip(&holds))
         {
             if self.best.outcome.script.preemptions() > hurries + 1 {
-                let plan = Plan {
-                    recipe: Recipe::Hold { site, passes, hurries },
-                    impatience: u16::MAX,
-                    ..Plan::default()
-                };
+                let recipe = Recipe::Hold { site, passes, hurries, heir };
+                let plan = Plan { recipe, impatience: u16::MAX, ..Plan::default() };
                 let outcome = self.run_plan(plan, self.best.outcome.injected.clone())?;
                 self.consider(outcome);
             }
@@ -186,7 +189,8 @@ impl Shrinker<'_, '_, '_> {
         Ok(has_shrunk)
     }
 
-    /// Says whether no schedule with fewer preemptions fails so. Those with up to `covered` have all passed.
+    /// Says whether no schedule with fewer preemptions fails so. Those with up to `covered` have
+    /// all passed.
     fn prove(&mut self, covered: Option<u32>) -> Result<bool, Error> {
         let preemptions = self.best.outcome.script.preemptions();
         let Some(bound) = preemptions.checked_sub(1).filter(|&bound| covered < Some(bound)) else {
@@ -221,8 +225,8 @@ fn halvings(from: usize, least: usize) -> impl Iterator<Item = usize> {
     std::iter::successors(Some(from), smaller).take_while(move |&size| size >= least)
 }
 
-/// Ways to have fewer preemptions in `window`: no steps at all, each thread's steps where its first are, or where its last
-/// are, or each thread going on for as long as it can.
+/// Ways to have fewer preemptions in `window`: no steps at all, each thread's steps where its first
+/// are, or where its last are, or each thread going on for as long as it can.
 fn joinings(window: &[Run], after: &[Run]) -> Vec<Vec<Run>> {
     let join = |runs: &mut dyn Iterator<Item = &Run>| {
         let mut joined = Vec::<Run>::new();

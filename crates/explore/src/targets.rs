@@ -1,7 +1,8 @@
 //! Which of a command's programs are tests.
 //!
-//! A test is run thousands of times, so nothing is taken for one that may be a tool. What the user typed is
-//! a test, unless it is known to start others. Of what it starts, those are tests that are not installed.
+//! A test is run thousands of times, so nothing is taken for one that may be a tool. What the user
+//! typed is a test, unless it is known to start others. Of what it starts, those are tests that are
+//! not installed.
 
 use recording::folder::{Begun, Recording};
 use recording::process::{LogId, Origin};
@@ -55,8 +56,8 @@ pub fn is_typed<'a>(recording: &'a Recording, mut begun: &'a Begun) -> bool {
     true
 }
 
-/// A name is a path, or the last part of one. Cargo adds a dash and a hash to that, and turns dashes into
-/// underscores.
+/// A name is a path, or the last part of one. Cargo adds a dash and a hash to that, and turns
+/// dashes into underscores.
 fn is_called(begun: &Begun, name: &[u8]) -> bool {
     let plain = |name: &[u8]| {
         name.iter().map(|&byte| if byte == b'-' { b'_' } else { byte }).collect::<Vec<_>>()

@@ -5,6 +5,7 @@ use hazards::{Code, Role};
 use protocol::explore::{self, Directive, Mapped, Scope, Scopes};
 use recording::folder::{Recording, Text};
 use recording::process::LogId;
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use symbols::Elf;
 
@@ -21,6 +22,12 @@ impl Template {
     /// One that has died is noticed by its lanes, or by the command's end.
     pub fn direct(&self, directive: &Directive, descriptor: Option<BorrowedFd>) {
         let _ = explore::send(self.channel.as_fd(), directive, descriptor);
+    }
+
+    /// A descriptor that can be read once it has ended.
+    pub fn process(&self, recording: &Recording) -> Option<OwnedFd> {
+        let pid = recording.logs.get(&self.log)?.begun.pid;
+        pidfd_open(Pid::from_raw(pid.cast_signed())?, PidfdFlags::empty()).ok()
     }
 
     /// Tells it where glibc and the user's scopes are, and returns its program.

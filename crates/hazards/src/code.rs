@@ -79,17 +79,34 @@ pub enum Routine {
     Compare,
     /// Like `strlen`.
     Measure,
+    /// Like `atoi`. Of the texts of this and the next three, only the first byte is taken to be
+    /// touched.
+    ReadText,
+    /// Like `strcmp`.
+    ReadTexts,
+    /// Like `sprintf`.
+    WriteText,
+    /// Like `strcpy`.
+    CopyText,
     /// Like `flockfile`.
     LockStream,
     /// Like `funlockfile`.
     UnlockStream,
 }
 
+#[rustfmt::skip]
 const ROUTINES: &[(Routine, &[&str])] = &[
     (Routine::Copy, &["memcpy", "memmove"]),
     (Routine::Fill, &["memset"]),
     (Routine::Compare, &["memcmp", "__memcmpeq"]),
     (Routine::Measure, &["strlen"]),
+    (Routine::ReadText, &[
+        "atoi", "atol", "atof", "strtol", "strtoul", "strtod", "strchr", "strrchr", "strdup", "puts", "fputs", "sscanf",
+        "__isoc99_sscanf", "__isoc23_sscanf", "__isoc23_strtol", "__isoc23_strtoul",
+    ]),
+    (Routine::ReadTexts, &["strcmp", "strcasecmp"]),
+    (Routine::WriteText, &["sprintf", "__sprintf_chk"]),
+    (Routine::CopyText, &["strcpy", "stpcpy", "__strcpy_chk", "__stpcpy_chk"]),
     (Routine::LockStream, &["flockfile", "ftrylockfile"]),
     (Routine::UnlockStream, &["funlockfile"]),
 ];

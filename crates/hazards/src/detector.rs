@@ -1,8 +1,8 @@
 //! Finds data races by happens-before, with vector clocks.
 //!
 //! Bytes that an atomic instruction has touched are *atomic* from then on: each load of them
-//! acquires and each store releases, whatever order the source asked for. So this misses a race that
-//! a relaxed atomic happens to order, and any that another schedule would have shown.
+//! acquires and each store releases, whatever order the source asked for. So this misses a race
+//! that a relaxed atomic happens to order, and any that another schedule would have shown.
 
 use crate::clock::Clock;
 use crate::shadow::{Place, Record, Shadow, granules};
@@ -185,8 +185,8 @@ impl Detector {
         self.limit.is_some_and(|limit| self.size() > limit)
     }
 
-    /// `bytes` turn out to be atomic, so another thread's plain store there was a release. What that
-    /// thread knew then is gone, and what it knows now stands in for it.
+    /// `bytes` turn out to be atomic, so another thread's plain store there was a release. What
+    /// that thread knew then is gone, and what it knows now stands in for it.
     #[cold]
     fn release_late(&mut self, place: Place, bytes: u8, thread: u32) {
         let (clock, mut writers) = (&self.threads[thread as usize], Vec::new());

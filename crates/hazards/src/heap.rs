@@ -1,6 +1,7 @@
 //! The blocks of glibc's heap that have been freed, and not handed out again.
 //!
-//! The heap is left to reuse them as it would, so a stale pointer goes unnoticed once its block has.
+//! The heap is left to reuse them as it would, so a stale pointer goes unnoticed once its block
+//! has.
 
 use crate::Access;
 use alloc::collections::BTreeMap;

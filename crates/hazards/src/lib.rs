@@ -1,7 +1,7 @@
 //! Finds data races and misuse of the heap in what threads do.
 //!
-//! An engine that is tracing shows each probe to an [`Observer`], in a live run or in a replay. This
-//! crate knows no world and reads no file: what it needs of symbols comes as a [`Code`].
+//! An engine that is tracing shows each probe to an [`Observer`], in a live run or in a replay.
+//! This crate knows no world and reads no file: what it needs of symbols comes as a [`Code`].
 
 #![no_std]
 

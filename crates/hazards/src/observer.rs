@@ -1,9 +1,10 @@
 //! Turns probes into accesses, and decides which of them count.
 //!
-//! The C runtime's own accesses race with nothing, but its atomic instructions order threads, which is
-//! all that a mutex or a semaphore comes to. The locks of its heap and of the standard streams are
-//! left out: they promise the program nothing, and would hide its races.
+//! The C runtime's own accesses race with nothing, but its atomic instructions order threads, which
+//! is all that a mutex or a semaphore comes to. The locks of its heap and of the standard streams
+//! are left out: they promise the program nothing, and would hide its races.
 
+use crate::Routine::{CopyText, ReadText, ReadTexts, WriteText};
 use crate::heap::{self, Heap};
 use crate::{Access, Code, Detector, Hook, Misuse, Race, Role, Routine};
 use alloc::vec::Vec;
@@ -169,8 +170,8 @@ impl Observer {
         self.detector.is_strict = is_strict;
     }
 
-    /// `thread` has come back from waiting on the futex at `address`, or else is about to wake those
-    /// who wait there.
+    /// `thread` has come back from waiting on the futex at `address`, or else is about to wake
+    /// those who wait there.
     pub fn futex(&mut self, thread: u32, address: u64, has_waited: bool) {
         if !self.is_in_call(thread) && !self.code.is_libc_data(address) {
             let access = Access { thread, rip: 0, when: 0, writes: !has_waited };
@@ -294,6 +295,10 @@ impl Observer {
             }
             Callee::Routine(_) => {}
         }
+        // These may take locks and allocate, which has to be seen.
+        if let Callee::Routine(ReadText | ReadTexts | WriteText | CopyText) = callee {
+            return misuse;
+        }
         let index = access.thread as usize;
         self.calls.resize(self.calls.len().max(index + 1), None);
         self.calls[index] = Some(call);
@@ -308,11 +313,14 @@ impl Observer {
         memory: &impl Peek,
     ) -> Option<Misuse> {
         let [first, second] = call.arguments;
+        let is_counted = matches!(routine, Routine::Copy | Routine::Fill | Routine::Compare);
+        let length = if is_counted { length } else { 1 };
         let touched: &[_] = match routine {
-            Routine::Copy => &[(second, false), (first, true)],
-            Routine::Fill => &[(first, true)],
-            Routine::Compare => &[(first, false), (second, false)],
-            Routine::Measure | Routine::LockStream => &[],
+            Routine::Copy | CopyText => &[(second, false), (first, true)],
+            Routine::Fill | WriteText => &[(first, true)],
+            Routine::Compare | ReadTexts => &[(first, false), (second, false)],
+            Routine::Measure | ReadText => &[(first, false)],
+            Routine::LockStream => &[],
             Routine::UnlockStream => {
                 self.detector.send(call.access.thread, STREAM_CHANNEL | first);
                 &[]

@@ -11,7 +11,8 @@ use std::rc::Rc;
 use symbols::Module;
 use timeline::Replayer;
 
-/// The sources of standard libraries and runtimes, which are compiled into programs, have these in their paths.
+/// The sources of standard libraries and runtimes, which are compiled into programs, have these in
+/// their paths.
 #[rustfmt::skip]
 const STANDARD_SOURCES: [&str; 10] = [
     "/usr/include/", "/include/c++/", "/rustc/", "/rustlib/src/", "/rust/deps/", "/src/runtime/", "/src/sync/",
@@ -20,7 +21,8 @@ const STANDARD_SOURCES: [&str; 10] = [
 /// Those of crates that a program depends on have this.
 const DEPENDENCY: &str = "cargo/registry/";
 
-/// The innermost frame that is the program's own, or else that of a crate of others', and no standard library's.
+/// The innermost frame that is the program's own, or else that of a crate of others', and no
+/// standard library's.
 pub fn own_frame(frames: &[Frame]) -> Option<&Frame> {
     let is_from = |frame: &Frame, folder: &str| {
         let is_go_only = folder.starts_with("/src/");

@@ -1,10 +1,10 @@
 //! Between the explorer and the engines that run its schedules.
 //!
-//! A test runs as far as its first thread, or its first call that has an effect, and there becomes a
-//! *template*. It sends a [`Greeting`] on a channel that the supervisor passes on, and obeys
-//! [`Directive`]s. Each *lane* is a fork of it, which runs one *trial* for each [`Order`] in a further
-//! fork, unrecorded, and answers with a [`Verdict`]. At last the template goes on itself, recorded,
-//! with one order more: the *performance*. Its outcome comes as another greeting.
+//! A test runs as far as its first thread, or its first call that has an effect, and there becomes
+//! a *template*. It sends a [`Greeting`] on a channel that the supervisor passes on, and obeys
+//! [`Directive`]s. Each *lane* is a fork of it, which runs one *trial* for each [`Order`] in a
+//! further fork, unrecorded, and answers with a [`Verdict`]. At last the template goes on itself,
+//! recorded, with one order more: the *performance*. Its outcome comes as another greeting.
 
 use crate::channel::{self, MAX_MESSAGE};
 use alloc::boxed::Box;
@@ -61,8 +61,11 @@ pub enum Directive {
     Prepare(Code, Scopes),
     /// Comes with a channel, for a new lane. That ends when the channel closes.
     Lane,
-    /// Read standard input to its end, and keep it for every later lane. Answered with whether it could.
+    /// Read standard input to its end, and keep it for every later lane. Answered with whether it
+    /// could.
     KeepInput,
+    /// Forget the signals by which a user ends a command, if any have come.
+    Overlook,
     /// End now.
     Quit,
     /// Go on, once the lanes have ended.
@@ -216,6 +219,10 @@ pub struct Outcome {
     pub sites: Vec<u64>,
     /// How many accesses were watched, and whether that was all of them.
     pub watched: (u64, bool),
+    /// Whether it started another process or program.
+    pub has_children: bool,
+    /// Whether files that it made were left in place.
+    pub leaves_files: bool,
     /// The mishaps that it had.
     pub injected: Vec<Injected>,
     /// What a performance has marked in its log.

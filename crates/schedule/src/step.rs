@@ -51,7 +51,8 @@ pub struct Candidate {
     pub thread: u32,
     /// What it would do.
     pub op: Op,
-    /// Whether choosing it is a preemption: the running thread could go on, or it has not timed out.
+    /// Whether choosing it is a preemption: the running thread could go on, or it has not timed
+    /// out.
     pub preempts: bool,
     /// If it would time out early, the step at which it began to wait.
     pub waits_since: Option<u64>,

@@ -76,7 +76,7 @@ fn a_reversal_lets_the_passer_go_first() {
 #[test]
 fn a_hold_preempts_once_at_its_site() {
     assert_eq!(
-        run(plan(Recipe::Hold { site: SITE, passes: 2, hurries: 0 }), &[4, 2]),
+        run(plan(Recipe::Hold { site: SITE, passes: 2, hurries: 0, heir: None }), &[4, 2]),
         [0, 0, 1, 1, 0, 0]
     );
 }

@@ -54,7 +54,8 @@ impl Table {
         const NEAR: usize = 16;
         let before = &self.0[..self.0.partition_point(|it| it.0.start <= address)];
         let near = &before[before.len().saturating_sub(NEAR)..];
-        // Of aliases such as `malloc` and `__libc_malloc`, the public one has the fewest underscores.
+        // Of aliases such as `malloc` and `__libc_malloc`, the public one has the fewest
+        // underscores.
         let aliases = near.iter().filter(|it| it.0.contains(&address));
         let found = aliases.min_by_key(|it| it.1.bytes().take_while(|&byte| byte == b'_').count());
         found.map(|(range, name)| (range.start, name.as_str()))

@@ -1,7 +1,8 @@
 //! Probes that follow all that threads do to memory.
 //!
 //! Every atomic instruction leaves the cache. Other accesses, and returns, do so only while their
-//! *gate* is open, so the same translation serves a run that is followed closely and one that isn't.
+//! *gate* is open, so the same translation serves a run that is followed closely and one that
+//! isn't.
 
 use crate::block::Target;
 use crate::divert::is_atomic;

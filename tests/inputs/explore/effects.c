@@ -6,8 +6,11 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
+#include <sys/file.h>
 #include <sys/random.h>
 #include <sys/select.h>
+#include <sys/time.h>
+#include <sys/timerfd.h>
 
 static const char *argument;
 static atomic_int counter;
@@ -51,6 +54,7 @@ static void files(void) {
     CHECK(mkdir("made", 0700) == 0);
     CHECK(open("made/file", O_CREAT | O_EXCL | O_WRONLY, 0600) >= 0);
     CHECK(rename("made/file", "made/other") == 0);
+    CHECK(rename("made", "moved") == 0);
     race();
 }
 
@@ -194,13 +198,100 @@ static void machine(void) {
     printf("%x %x %p %p\n", drawn, read_too, (void *)&counter, (void *)&printf);
 }
 
+static void outputs(void) {
+    race();
+    CHECK(write(1, "one\n", 4) == 4 && write(3, "three\n", 6) == 6);
+}
+
+static void *spin(void *unused) {
+    while (counter == 0) {}
+    return unused;
+}
+
+// Threads go round, and only time ends that.
+static void patient(void) {
+    pthread_t thread = start(spin);
+    for (int i = 0; i < 8; i++)
+        sleep(5);
+    counter = 1;
+    pthread_join(thread, NULL);
+    race();
+    for (time_t end = time(NULL) + 3; time(NULL) < end;)
+        sched_yield();
+}
+
+static void *await_alarm(void *unused) {
+    sigset_t set;
+    int number;
+    sigemptyset(&set);
+    sigaddset(&set, SIGALRM);
+    CHECK(sigwait(&set, &number) == 0);
+    return unused;
+}
+
+static void timers(void) {
+    struct itimerspec when = {0};
+    struct timespec now;
+    unsigned long expiries;
+    sigset_t all;
+    int timer = timerfd_create(CLOCK_MONOTONIC, 0);
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    pthread_t thread = start(await_alarm);
+    race();
+    sleep(3600);
+    CHECK(setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 2000}, NULL) == 0);
+    pthread_join(thread, NULL);
+    clock_gettime(CLOCK_MONOTONIC, &when.it_value);
+    when.it_value.tv_nsec += 1000000;
+    CHECK(timerfd_settime(timer, TFD_TIMER_ABSTIME, &when, NULL) == 0);
+    CHECK(read(timer, &expiries, sizeof expiries) == sizeof expiries);
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    CHECK(now.tv_sec > when.it_value.tv_sec || now.tv_nsec >= when.it_value.tv_nsec);
+}
+
+static void *check_pinned(void *unused) {
+    cpu_set_t cpus;
+    CHECK(sched_getaffinity(0, sizeof cpus, &cpus) == 0 && CPU_COUNT(&cpus) == 1);
+    CHECK(sched_getcpu() == 1);
+    return unused;
+}
+
+static void identity(void) {
+    char own[32] = {0};
+    cpu_set_t cpus;
+    race();
+    CHECK(readlink("/proc/self", own, sizeof own - 1) > 0 && atoi(own) == getpid());
+    CHECK(gettid() == getpid() && pthread_kill(pthread_self(), 0) == 0);
+    CPU_ZERO(&cpus);
+    CPU_SET(1, &cpus);
+    CHECK(sched_setaffinity(0, sizeof cpus, &cpus) == 0);
+    check_pinned(NULL);
+    pthread_join(start(check_pinned), NULL);
+}
+
+// Its daemon holds a lock for as long as it lives.
+static void daemonise(void) {
+    int file = open(argument, O_RDONLY);
+    race();
+    CHECK(flock(file, LOCK_EX | LOCK_NB) == 0 && pipe(ends) == 0);
+    if (fork() == 0) {
+        CHECK(setsid() > 0 && write(ends[1], "x", 1) == 1);
+        usleep(200000);
+        _exit(0);
+    }
+    CHECK(read(ends[0], &file, 1) == 1);
+}
+
 int main(int count, char **words) {
     static const struct {
         const char *name;
         void (*run)(void);
     } cases[] = {{"input", input}, {"offset", offset}, {"files", files},     {"consume", consume},
                  {"drift", drift}, {"port", port},     {"hours", hours},     {"large", large},
-                 {"child", child}, {"race", race},     {"signals", signals}, {"machine", machine}};
+                 {"child", child}, {"race", race},     {"signals", signals}, {"machine", machine},
+                 {"outputs", outputs}, {"patient", patient}, {"timers", timers},
+                 {"identity", identity}, {"daemon", daemonise}};
     argument = words[count - 1];
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         if (strcmp(words[1], cases[i].name) == 0) {

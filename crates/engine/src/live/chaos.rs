@@ -1,9 +1,10 @@
 //! Upsets one real run, so that rare orders of events become common.
 //!
-//! Threads make way for one another after a few ticks, at any instruction. And now and then a thread naps,
-//! there or around a system call, while all else goes on: other threads and processes overtake it, signals
-//! land where it stands, and descriptors become ready together. A nap is as likely in a thread's tenth
-//! chance as in its next hundred, since nothing is known of how long it will live.
+//! Threads make way for one another after a few ticks, at any instruction. And now and then a
+//! thread naps, there or around a system call, while all else goes on: other threads and processes
+//! overtake it, signals land where it stands, and descriptors become ready together. A nap is as
+//! likely in a thread's tenth chance as in its next hundred, since nothing is known of how long it
+//! will live.
 
 use super::calls::Call;
 use super::host::kernel;
@@ -23,7 +24,8 @@ const STRETCH_BITS: u32 = 16;
 const NAP_BITS: u32 = 15;
 /// The most instructions that a thread goes on for after the last tick of a stretch.
 const MAX_STEPS: u32 = 24;
-/// The first chances lead to a nap once in so many, the nth once in n/2 more, and none less often than this.
+/// The first chances lead to a nap once in so many, the nth once in n/2 more, and none less often
+/// than this.
 const ODDS: core::ops::RangeInclusive<u64> = 3..=500;
 /// Naps take at most this many nanoseconds more than all else does.
 const ALLOWANCE: u64 = 200_000_000;

@@ -87,6 +87,10 @@ pub struct Coverage {
     pub unconfirmed: u64,
     /// Why the first of either did not.
     pub difference: Option<String>,
+    /// Whether any started another process or program.
+    pub has_children: bool,
+    /// Whether any left files that it had made.
+    pub leaves_files: bool,
     /// The system call for whose effects they ran one at a time, if they did.
     pub effect: Option<&'static str>,
 }

@@ -1,7 +1,7 @@
 //! Runs schedules until one fails.
 //!
-//! Each schedule is planned from the outcomes up to a fixed distance before it, whichever others have come
-//! in. So a seed gives the same search on any number of cores.
+//! Each schedule is planned from the outcomes up to a fixed distance before it, whichever others
+//! have come in. So a seed gives the same search on any number of cores.
 
 pub mod chess;
 mod coverage;
@@ -139,6 +139,8 @@ impl<'a> Search<'a> {
     ) -> Result<Option<Met>, Error> {
         self.coverage.schedules += 1;
         self.coverage.threads = self.coverage.threads.max(outcome.parents.len());
+        self.coverage.has_children |= outcome.has_children;
+        self.coverage.leaves_files |= outcome.leaves_files;
         match Failure::of(&outcome.end) {
             Some(failure) => {
                 if let Some(met) = self.confirm(lanes, &job, &outcome, failure)? {

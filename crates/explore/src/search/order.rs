@@ -1,7 +1,8 @@
 //! The happens-before graph of a run's steps, as a hash.
 //!
-//! A step's hash covers its thread's last step and the steps that it conflicts with, and a run's is the sum
-//! of its steps'. So two runs have one hash if they differ only in the order of steps that commute.
+//! A step's hash covers its thread's last step and the steps that it conflicts with, and a run's is
+//! the sum of its steps'. So two runs have one hash if they differ only in the order of steps that
+//! commute.
 
 use hashbrown::HashMap;
 use schedule::{Action, Op, mix};

@@ -22,7 +22,8 @@ const PORTFOLIO: [Strategy; 6] = [
 const MAX_WATCHED: u64 = 10_000_000;
 /// How many are watched in the mean, which takes about as long as a fork does.
 const MEAN_WATCHED: u64 = 8000;
-/// A schedule is given up after so many times the steps of the longest that passed, and so many more.
+/// A schedule is given up after so many times the steps of the longest that passed, and so many
+/// more.
 const STEP_FACTOR: u64 = 100;
 const SPARE_STEPS: u64 = 100_000;
 /// How many of 256 timed waits may end early. Each schedule draws one of these.

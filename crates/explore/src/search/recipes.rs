@@ -49,8 +49,8 @@ pub fn surw(model: &Outcome, random: &mut Rng) -> Recipe {
 pub struct Reversals(HashMap<[u64; 2], u32>);
 
 impl Reversals {
-    /// Picks a race whose sites have seldom been tried. Returns how many steps come before it, and how to go
-    /// on from there.
+    /// Picks a race whose sites have seldom been tried. Returns how many steps come before it, and
+    /// how to go on from there.
     pub fn pick(&mut self, model: &Outcome, random: &mut Rng) -> Option<(usize, Recipe)> {
         let steps = &model.steps;
         let seconds: Vec<_> =

@@ -12,8 +12,8 @@ use std::collections::{BTreeMap, HashMap};
 use timeline::Guide;
 
 const PROT_EXEC: u8 = 4;
-/// Even with `-g`, start files and a compiler's shims have no DWARF. They are taken to make up to so
-/// many of the accessing instructions, or a tenth of them.
+/// Even with `-g`, start files and a compiler's shims have no DWARF. They are taken to make up to
+/// so many of the accessing instructions, or a tenth of them.
 const SHIMS: usize = 16;
 
 pub struct Files<'a> {
@@ -22,7 +22,8 @@ pub struct Files<'a> {
     space: Space,
     /// The offsets of the functions that have been looked up, since each new mapping asks again.
     functions: RefCell<HashMap<(ContentId, String), Vec<u64>>>,
-    /// For each file, how many of the instructions that were asked about had DWARF, and how many not.
+    /// For each file, how many of the instructions that were asked about had DWARF, and how many
+    /// not.
     coverage: BTreeMap<String, [usize; 2]>,
     has_glibc: bool,
     has_go: bool,

@@ -1,5 +1,5 @@
-//! Tells an atomic load or store from a plain one, by the function that it was compiled from. On x86
-//! both are the same `mov`.
+//! Tells an atomic load or store from a plain one, by the function that it was compiled from. On
+//! x86 both are the same `mov`.
 
 use hazards::Manner;
 use symbols::Description;

@@ -1,7 +1,7 @@
 //! One preemption at a given site, and otherwise a plain schedule.
 //!
-//! This is for shrinking. Where a runtime moves work between threads, a script falls apart at the first
-//! change, while the place that matters stays the same.
+//! This is for shrinking. Where a runtime moves work between threads, a script falls apart at the
+//! first change, while the place that matters stays the same.
 
 use super::Strategy;
 use crate::{Candidate, Rng};
@@ -12,6 +12,7 @@ pub struct Hold {
     passes: u64,
     /// How many waits may yet end early, while nothing else can run but the held thread.
     hurries: u32,
+    heir: Option<u32>,
     state: State,
 }
 
@@ -22,8 +23,8 @@ enum State {
 }
 
 impl Hold {
-    pub fn new(site: u64, passes: u64, hurries: u32) -> Self {
-        Self { site, passes, hurries, state: State::Before }
+    pub fn new(site: u64, passes: u64, hurries: u32, heir: Option<u32>) -> Self {
+        Self { site, passes, hurries, heir, state: State::Before }
     }
 }
 
@@ -37,7 +38,8 @@ impl Strategy for Hold {
         }
         let State::Holding(held) = self.state else { return 0 };
         let others = || candidates.iter().enumerate().filter(|(_, it)| it.thread != held);
-        let ready = others().find(|(_, it)| it.waits_since.is_none());
+        let ready = others().filter(|(_, it)| it.waits_since.is_none());
+        let ready = ready.min_by_key(|(_, it)| Some(it.thread) != self.heir);
         // The one that began to wait last is likeliest to be waiting for the held one.
         let hurried = || others().filter(|_| self.hurries > 0).max_by_key(|(_, it)| it.waits_since);
         match ready.or_else(hurried) {

@@ -49,6 +49,8 @@ pub enum Recipe {
         passes: u64,
         /// How many waits may end early meanwhile.
         hurries: u32,
+        /// The thread that goes on first then, if it can.
+        heir: Option<u32>,
     },
     /// One thread waits until another has passed it.
     Reverse {
@@ -75,8 +77,8 @@ impl Recipe {
             Self::Plain => Box::new(Plain),
             Self::Random => Box::new(random::Random),
             Self::Pct { changes, steps } => Box::new(pct::Pct::new(changes, steps, random)),
-            Self::Hold { site, passes, hurries } => {
-                Box::new(hold::Hold::new(site, passes, hurries))
+            Self::Hold { site, passes, hurries, heir } => {
+                Box::new(hold::Hold::new(site, passes, hurries, heir))
             }
             Self::Pos => Box::new(pos::Pos::default()),
             Self::Surw { sites, threads } => Box::new(surw::Surw::new(sites, threads)),

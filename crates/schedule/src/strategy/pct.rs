@@ -1,8 +1,9 @@
 //! Probabilistic concurrency testing (Burckhardt, Kothari, Musuvathi and Nagarakatte, 2010).
 //!
-//! The thread with the highest priority runs, and at a few random steps it drops below the others. With
-//! n threads and k steps, d - 1 such changes meet a bug of depth d in one run of n·k^(d-1) or better. So
-//! it is weak on long runs. A thread that yields drops too, since it may be waiting for a lower one.
+//! The thread with the highest priority runs, and at a few random steps it drops below the others.
+//! With n threads and k steps, d - 1 such changes meet a bug of depth d in one run of n·k^(d-1) or
+//! better. So it is weak on long runs. A thread that yields drops too, since it may be waiting for
+//! a lower one.
 
 use super::{Priorities, Strategy};
 use crate::{Candidate, Rng};

@@ -1,7 +1,7 @@
 //! Partial order sampling (Yuan, Yang and Gu, 2018).
 //!
-//! Each pending step has a random priority, and the highest is taken. Those that conflict with it then
-//! draw again. So a step can stay behind for long, while steps that commute use up no luck.
+//! Each pending step has a random priority, and the highest is taken. Those that conflict with it
+//! then draw again. So a step can stay behind for long, while steps that commute use up no luck.
 
 use super::{Priorities, Strategy};
 use crate::{Candidate, Rng};

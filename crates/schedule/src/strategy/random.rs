@@ -1,6 +1,7 @@
 //! A random walk: each candidate is as likely as any other.
 //!
-//! It favours schedules in which threads keep pace, and misses bugs that need one to fall far behind.
+//! It favours schedules in which threads keep pace, and misses bugs that need one to fall far
+//! behind.
 
 use super::Strategy;
 use crate::{Candidate, Rng};

@@ -1,8 +1,8 @@
 //! Reverses a race that an earlier run showed.
 //!
-//! The script repeats that run up to the first of two steps that conflict. Its thread is then held back
-//! until the other has taken the second, and sometimes for longer. Only then does the order of the rest
-//! matter, which goes by random priorities.
+//! The script repeats that run up to the first of two steps that conflict. Its thread is then held
+//! back until the other has taken the second, and sometimes for longer. Only then does the order of
+//! the rest matter, which goes by random priorities.
 
 use super::{Priorities, Strategy};
 use crate::{Candidate, Rng};

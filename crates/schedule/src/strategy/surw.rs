@@ -1,9 +1,9 @@
 //! Selectively uniform random walk (Zhao, Wolff, Mathur and Roychoudhury, 2025).
 //!
-//! Some steps are *selected*: those at the sites that touch one object. Which thread takes the next of
-//! them is drawn beforehand, in proportion to how many each has left, and the others wait when they come
-//! to theirs. So every order of those steps is equally likely. The counts are from an earlier run, and
-//! where they are wrong it is merely random.
+//! Some steps are *selected*: those at the sites that touch one object. Which thread takes the next
+//! of them is drawn beforehand, in proportion to how many each has left, and the others wait when
+//! they come to theirs. So every order of those steps is equally likely. The counts are from an
+//! earlier run, and where they are wrong it is merely random.
 
 use super::{Priorities, Strategy};
 use crate::{Candidate, Rng};

@@ -43,6 +43,14 @@ pub struct Happenings {
     pub ended: Vec<(Pid, Exit)>,
 }
 
+impl Happenings {
+    /// The first of the signals that is one by which a user ends a command.
+    pub fn interruption(&self) -> Option<u8> {
+        let ending = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
+        (*self.signals.iter().find(|signal| ending.contains(signal))?).try_into().ok()
+    }
+}
+
 /// The file that the command `name` means.
 pub fn find_program(name: &std::ffi::OsStr) -> Result<PathBuf, Error> {
     search::find(name, env::var_os("PATH").as_deref())

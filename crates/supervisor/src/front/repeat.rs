@@ -6,13 +6,14 @@ use crate::{Error, Policy, family, sys};
 use recording::folder::{self, Home};
 use recording::process::Exit;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::{SeekFrom, seek};
+use rustix::fs::{FileType, SeekFrom, fstat, seek};
 use rustix::process::{Pid, WaitOptions, waitpid};
+use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
-/// How long a run that hangs has to end after SIGABRT, which its log shows the place of, before SIGKILL.
+/// How long a run that hangs has to end after SIGABRT, which its log shows the place of, before
+/// SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
-const INTERRUPTIONS: [i32; 4] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
 
 /// How often, and for how long.
 #[derive(Clone, Copy)]
@@ -36,8 +37,8 @@ pub struct Repeated {
     pub has_hung: bool,
 }
 
-/// Records `job` until it fails, hangs or is interrupted, and deletes the runs that did neither of the first
-/// two. The calling process must have one thread.
+/// Records `job` until it fails, hangs or is interrupted, and deletes the runs that did neither of
+/// the first two. The calling process must have one thread.
 pub fn repeat(
     job: Job,
     limits: Limits,
@@ -68,8 +69,15 @@ pub fn repeat(
         };
         let exit = watch.follow(root, limits.timeout, &mut tell_once);
         let Watch { run, last, is_interrupted, has_hung, .. } = watch;
+        let is_interrupted = is_interrupted || is_unread(exit);
         let is_last = is_interrupted || limits.runs.is_some_and(|most| runs >= most);
         let has_failed = has_hung || exit != Exit::Status(0) && !is_interrupted;
+        if has_failed && runs > 1 && is_pipe(rustix::stdio::stdin()) {
+            tell_once(
+                "standard input is a pipe, so this run got only what the earlier ones left of it"
+                    .into(),
+            );
+        }
         let mut folder =
             Some(run.folder().to_owned()).filter(|_| !matches!(last, Some(Notice::Discarded)));
         if let Some(passed) = folder.take_if(|_| !(has_failed || is_last && limits.keeps_last)) {
@@ -88,6 +96,17 @@ pub fn repeat(
         }
     }
     unreachable!("there is no last number")
+}
+
+fn is_pipe(file: BorrowedFd) -> bool {
+    fstat(file).is_ok_and(|it| FileType::from_raw_mode(it.st_mode) == FileType::Fifo)
+}
+
+/// Whether a run ended so because nobody reads our output any more, as after `| head`.
+fn is_unread(exit: Exit) -> bool {
+    let mut output = [PollFd::from_borrowed_fd(rustix::stdio::stdout(), PollFlags::OUT)];
+    let _ = poll(&mut output, Some(&Timespec::default()));
+    exit != Exit::Status(0) && output[0].revents().contains(PollFlags::ERR)
 }
 
 struct Watch<'a> {
@@ -121,7 +140,7 @@ impl Watch<'_> {
                 self.listen(tell);
             }
             let happenings = self.parent.step();
-            self.is_interrupted |= happenings.signals.iter().any(|it| INTERRUPTIONS.contains(it));
+            self.is_interrupted |= happenings.interruption().is_some();
             if let Some(&(_, exit)) = happenings.ended.iter().find(|ended| ended.0 == root) {
                 break exit;
             } else if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
@@ -154,8 +173,8 @@ impl Watch<'_> {
         }
     }
 
-    /// Signals all of the run. The youngest process is likeliest to be what the others wait for, and is to be
-    /// the recording's failure, so it goes first.
+    /// Signals all of the run. The youngest process is likeliest to be what the others wait for,
+    /// and is to be the recording's failure, so it goes first.
     fn signal(&self, root: Option<Pid>, signal: i32) {
         const HEAD_START: Duration = Duration::from_millis(50);
         let helpers = [self.run.supervisor()].into_iter().chain(self.parent.witness());

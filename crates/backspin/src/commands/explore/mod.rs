@@ -1,5 +1,6 @@
 //! `explore`.
 
+mod json;
 mod words;
 
 use super::record::destination;
@@ -8,10 +9,9 @@ use crate::args::Explore;
 use crate::error::{Error, Kind, Status};
 use crate::streams::{self, Report};
 use crate::{engine, show};
-use explore::{Audience, Coverage, Explored, Options, Setting, Stage, Strategy};
+use explore::{Audience, Coverage, Options, Setting, Stage, Strategy};
 use recording::folder::{Home, Text};
 use recording::process::Exit;
-use serde_json::{Value, json};
 use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::os::unix::fs::FileExt;
@@ -119,7 +119,7 @@ pub fn explore(args: Explore) -> Status {
     })?;
     if let Some(captured) = &captured {
         let mut report = Report::new();
-        report.json(&to_json(&explored, tail(captured)))?;
+        report.json(&json::report(&explored, tail(captured)))?;
         report.finish()?;
     } else if let Some((find, folder, explanation)) = &explored.find {
         say_lines(&words::find(find, folder, explanation));
@@ -172,45 +172,4 @@ fn explain(error: explore::Error) -> Error {
         ),
     };
     Error::new(kind, error).hint(hint)
-}
-
-fn to_json(explored: &Explored, output: String) -> Value {
-    let coverages = || explored.tests.iter().map(|test| &test.1);
-    let test = |(program, it): &(Text, Coverage)| {
-        json!({
-            "program": program.lossy(),
-            "schedules": it.schedules,
-            "seconds": it.elapsed.as_secs_f64(),
-            "threads": it.threads,
-            "exhausted": it.is_exhausted,
-            "covered_preemptions": it.bound,
-            "enumerated": it.enumerated,
-            "pruned": it.pruned,
-            "all_watched": it.is_all_watched,
-            "serial": it.effect.is_some(),
-            "given_up": it.cut,
-            "not_repeated": it.strays + it.unconfirmed,
-            "difference": it.difference,
-        })
-    };
-    let row = |row: &explore::Row| json!({ "note": row.note, "moment": row.moment, "thread": row.thread, "frame": row.place, "what": row.what });
-    let (find, explanation) =
-        (explored.find.as_ref().map(|it| &it.0), explored.find.as_ref().map(|it| &it.2));
-    let threads = explanation.iter().flat_map(|it| &it.threads);
-    json!({
-        "found": find.is_some(),
-        "kind": find.map(|find| find.failure.kind()),
-        "schedules": coverages().map(|it| it.schedules).sum::<u64>(),
-        "exhausted": find.is_none() && explored.interruption.is_none() && coverages().all(|it| it.is_exhausted),
-        "preemptions": find.map(|find| find.preemptions),
-        "fewest": find.map(|find| find.is_fewest),
-        "strategy": find.and_then(|find| find.strategy).map(Strategy::name),
-        "program": find.map(|find| find.program.lossy()),
-        "recording": explored.find.as_ref().map(|it| it.1.to_string_lossy()),
-        "seconds": coverages().map(|it| it.elapsed.as_secs_f64()).sum::<f64>(),
-        "notes": explanation.iter().flat_map(|it| &it.rows).map(row).collect::<Value>(),
-        "threads": threads.map(|(thread, what, frame)| json!({ "thread": thread, "what": what, "frame": frame })).collect::<Value>(),
-        "tests": explored.tests.iter().map(test).collect::<Value>(),
-        "output": output,
-    })
 }

@@ -1,11 +1,12 @@
 //! What `explore` says of a search and of a find.
 
 use crate::show::{self, count};
-use explore::{Coverage, Ending, Explanation, Find, Options};
+use explore::{Coverage, Ending, Explanation, Find, Options, Standing};
 use recording::folder::{Frame, Text};
 use std::path::Path;
 
-/// How many rows that are only a thread's waiting or ending are shown on each side of one that is more.
+/// How many rows that are only a thread's waiting or ending are shown on each side of one that is
+/// more.
 const CONTEXT: usize = 2;
 const MAX_THREADS: usize = 16;
 const MAX_FUNCTION: usize = 40;
@@ -44,12 +45,14 @@ pub fn coverage(program: &Text, coverage: &Coverage, options: &Options) -> Vec<S
     let mut lines = vec![match coverage.ending {
         Some(Ending::Found) => {
             return vec![format!(
-                "schedule {} of {program} fails, after {seconds:.2} s",
+                "schedule {} of {program} fails, after {seconds:.2} s; shrinking it",
                 coverage.schedules
             )];
         }
         _ if coverage.threads == 1 && coverage.schedules == 1 => {
-            return vec![format!("{program} passes, and starts no thread")];
+            let forks = "a process that it forks is searched only if it executes a test".into();
+            let passes = format!("{program} passes, and starts no thread");
+            return [passes].into_iter().chain(coverage.has_children.then_some(forks)).collect();
         }
         Some(Ending::Interrupted) => {
             format!("interrupted: no failure in {total} of {program}, in {seconds:.2} s")
@@ -67,7 +70,7 @@ pub fn coverage(program: &Text, coverage: &Coverage, options: &Options) -> Vec<S
     let has_claim = covered.is_some();
     lines.push(covered.unwrap_or("covered: a sample, and no bound on preemptions in full".into()));
     if has_claim {
-        lines.push("assumed: sequential consistency, this input, and no races in the C library, the kernel or between processes".into());
+        lines.push("assumed: sequential consistency, this input, and no races through the C library, in the kernel or between processes".into());
     }
     if let (part, count @ 2..) = (options.shard.0 + 1, options.shard.1.get()) {
         lines.push(format!(
@@ -89,6 +92,15 @@ pub fn coverage(program: &Text, coverage: &Coverage, options: &Options) -> Vec<S
         lines.push(format!(
             "schedules ran one at a time, since the test's {call} could disturb another"
         ));
+    }
+    if coverage.has_children {
+        lines.push("the processes that it started were not searched; name a program among them with --only".into());
+    }
+    if coverage.leaves_files {
+        lines.push(
+            "files that schedules made were left in place, since they may be the only copies"
+                .into(),
+        );
     }
     if coverage.cut > 0 {
         lines.push(format!("{} ran too long, and had to be given up", schedules(coverage.cut)));
@@ -155,7 +167,7 @@ pub fn find(find: &Find, folder: &Path, explanation: &Explanation) -> Vec<String
     }
     let threads = explanation.threads.iter().take(MAX_THREADS);
     let threads: Vec<_> = threads
-        .map(|(thread, what, frame)| {
+        .map(|Standing { thread, what, place: frame }| {
             [String::new(), thread.to_string(), place(frame.as_ref()), what.clone()]
         })
         .collect();

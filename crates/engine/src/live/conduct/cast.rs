@@ -1,12 +1,12 @@
 //! The threads, what each waits for, and which of them may take the next step.
 //!
-//! Scheduling is fair, after Musuvathi and Qadeer (2008): a thread that yields goes behind those that
-//! could run and have not since its yield before. So a spinner can't starve what it waits for, and
-//! still is never disabled.
+//! Scheduling is fair, after Musuvathi and Qadeer (2008): a thread that yields goes behind those
+//! that could run and have not since its yield before. So a spinner can't starve what it waits for,
+//! and still is never disabled.
 
 use super::clock::Clock;
 use crate::live::host::kernel;
-use crate::live::task::Thread;
+use crate::live::task::{self, Thread};
 use alloc::rc::Rc;
 use alloc::vec::Vec;
 use linux_raw_sys::general::{__NR_poll, FUTEX_BITSET_MATCH_ANY};
@@ -139,14 +139,20 @@ impl Cast {
         self.living.iter().map(|&thread| (thread, &self.players[thread as usize]))
     }
 
-    pub fn with_tid(&self, tid: u32) -> Option<u32> {
+    /// The living thread that glibc knows by `tid`.
+    fn known_as(&self, tid: u32) -> Option<u32> {
         self.all().find(|(_, player)| player.thread.tid.get() == tid).map(|(thread, _)| thread)
+    }
+
+    /// The one that glibc or the kernel does.
+    pub fn with_tid(&self, tid: u32) -> Option<u32> {
+        self.known_as(tid).or_else(|| (tid == task::pid()).then_some(0))
     }
 
     /// The living thread that holds the glibc mutex at `address`.
     pub fn owner(&self, address: u64) -> Option<u32> {
         let tid = memory::array(address.wrapping_add(MUTEX_OWNER)).map(u32::from_le_bytes);
-        self.with_tid(tid.filter(|&tid| tid != 0)?)
+        self.known_as(tid.filter(|&tid| tid != 0)?)
     }
 
     /// Whether what `thread` waits for has come.
@@ -174,8 +180,8 @@ impl Cast {
         matches!(core::mem::take(&mut player.wait), Wait::Nothing)
     }
 
-    /// Wakes up to `count` of those that wait on `address`, and returns how many that is. Which they
-    /// are is left to the schedule, since the first to be chosen takes the wake-up.
+    /// Wakes up to `count` of those that wait on `address`, and returns how many that is. Which
+    /// they are is left to the schedule, since the first to be chosen takes the wake-up.
     pub fn wake(&mut self, address: u64, count: usize, bits: u32) -> usize {
         let is_meant = |(_, player): &(u32, &Player)| matches!(player.wait, Wait::Futex { address: at, bits: own, .. } if at == address && own & bits != 0);
         let waiters: Vec<_> = self.all().filter(is_meant).map(|(thread, _)| thread).collect();
@@ -295,7 +301,8 @@ impl Cast {
         Some(chosen)
     }
 
-    /// What `thread` waits for, if anything. `holder` knows who has a lock that is not a mutex of glibc's.
+    /// What `thread` waits for, if anything. `holder` knows who has a lock that is not a mutex of
+    /// glibc's.
     pub fn awaited(&self, thread: u32, holder: impl Fn(u64) -> Option<u32>) -> Option<Awaited> {
         /// What the common mutexes hold while a thread waits for them.
         const CONTENDED: u32 = 2;

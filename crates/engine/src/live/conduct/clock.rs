@@ -1,6 +1,7 @@
 //! Virtual time. It moves a little with each step, and jumps when every thread waits.
 
 use crate::live::host::clock::{self, Arg};
+use crate::process;
 use linux_raw_sys::general::{
     __NR_clock_gettime, CLOCK_BOOTTIME, CLOCK_BOOTTIME_ALARM, CLOCK_MONOTONIC,
     CLOCK_MONOTONIC_COARSE, CLOCK_MONOTONIC_RAW, CLOCK_PROCESS_CPUTIME_ID, CLOCK_REALTIME,
@@ -23,6 +24,11 @@ pub struct Clock {
     origins: [u64; 2],
     /// How often it has been read since a thread last waited.
     pub readings: u64,
+    /// Whether it has been read since this was cleared.
+    pub is_read: bool,
+    /// Once the kernel has a timer, it must not fall behind real time. This is what both once
+    /// showed.
+    tether: Option<(u64, u64)>,
 }
 
 /// The time that the `timespec` at `address` holds, or a `timeval` if its `unit` is a microsecond.
@@ -64,9 +70,28 @@ impl Clock {
 
     /// What clock `id` shows, if it is one of the usual.
     pub fn read(&mut self, id: u32) -> Option<u64> {
-        self.readings += 1;
+        (self.readings, self.is_read) = (self.readings + 1, true);
+        self.catch_up();
         self.pass(READING << (self.readings / READINGS_TO_DOUBLE).min(MAX_DOUBLINGS));
         Some(self.origin(id)?.saturating_add(self.now))
+    }
+
+    fn catch_up(&mut self) {
+        if let Some((real, shown)) = self.tether {
+            self.now = self.now.max(shown.saturating_add(process::now() - real));
+        }
+    }
+
+    /// From now on it goes at least as fast as real time.
+    pub fn tether(&mut self) {
+        self.catch_up();
+        self.tether = Some((process::now(), self.now));
+    }
+
+    /// How long it is until `time`, on whichever clock is nearer to that.
+    pub fn until(&self, time: u64) -> u64 {
+        let shown = self.origins.map(|origin| origin.saturating_add(self.now));
+        time.saturating_sub(shown[usize::from(shown[1].abs_diff(time) < shown[0].abs_diff(time))])
     }
 
     pub fn pass(&mut self, time: u64) {

@@ -1,20 +1,26 @@
 //! Whether anything outside a test may yet wake one of its threads, and waiting for that.
 //!
-//! A test that is on its own lives in virtual time. One that has children, peers or kernel timers must
-//! wait for them in real time, or its timeouts would come before their answers.
+//! A test that is on its own lives in virtual time. One that has children, peers or kernel timers
+//! must wait for them in real time, or its timeouts would come before their answers.
 
 use super::Conductor;
 use super::cast::Wait;
 use super::clock::SECOND;
+use crate::live::host::kernel;
 use crate::process;
 use alloc::vec::Vec;
 use core::sync::atomic::Ordering::SeqCst;
+use linux_raw_sys::general::__NR_getsockname;
+use machine::host::memory;
+use machine::layout::index;
 use rustix::io::Errno;
 use rustix::process::{WaitId, WaitIdOptions, waitid};
 use rustix::thread::{Timespec, nanosleep};
 
 /// Nanoseconds for which threads that wait only for one another are given to get a signal.
 const SIGNAL_PATIENCE: u64 = 2 * SECOND;
+/// The size of the longest socket address.
+const ADDRESS: usize = 128;
 const NAPS: core::ops::RangeInclusive<u64> = 20_000..=2_000_000;
 
 #[derive(Default)]
@@ -22,11 +28,41 @@ pub struct Company {
     /// Whether it has reached out to something that never goes away.
     pub is_lasting: bool,
     pub has_forked: bool,
-    /// Whether it has an address of its own, and whether it has itself connected or sent to one.
-    pub has_bound: bool,
-    pub has_called: bool,
+    /// Its own ports and socket names, and whether it has itself connected or sent to any address.
+    addresses: Vec<Vec<u8>>,
+    has_called: bool,
     /// The pipes, sockets and terminals that it was started with.
     pub inherited: Vec<i32>,
+}
+
+/// The port or the name in a socket address.
+fn gist(address: &[u8]) -> Vec<u8> {
+    match address {
+        [1, 0, first, name @ ..] => {
+            [first].into_iter().chain(name.iter().take_while(|&&it| it != 0)).copied().collect()
+        }
+        _ => address.get(2..4).unwrap_or_default().into(),
+    }
+}
+
+impl Company {
+    /// The socket `fd` has got an address.
+    pub fn bound(&mut self, fd: u64) {
+        let (mut address, mut length) = ([0; ADDRESS], ADDRESS as u64);
+        kernel::call(
+            __NR_getsockname,
+            &[fd, address.as_mut_ptr() as u64, (&raw mut length) as u64],
+        );
+        self.addresses.push(gist(&address));
+    }
+
+    /// It has connected or sent to the address `at`.
+    pub fn called(&mut self, at: u64, length: u64) {
+        let mut address = [0; ADDRESS];
+        memory::read(at, &mut address[..index(length & 0xffff_ffff).min(ADDRESS)]);
+        self.is_lasting |= !self.addresses.contains(&gist(&address));
+        self.has_called = true;
+    }
 }
 
 impl Conductor {
@@ -62,11 +98,12 @@ impl Conductor {
         }
     }
 
-    /// Lets time pass while no thread can go on, as it has been for `idle` nanoseconds. False if none
-    /// ever will.
+    /// Lets time pass while no thread can go on, as it has been for `idle` nanoseconds. False if
+    /// none ever will.
     pub(super) fn pass_time(&mut self, idle: &mut u64) -> bool {
         let deadline = self.cast.earliest_deadline(|_| true);
-        let is_served = self.company.has_bound && !self.company.has_called && deadline.is_none();
+        let is_served =
+            !self.company.addresses.is_empty() && !self.company.has_called && deadline.is_none();
         if !self.has_company() && !is_served {
             return deadline.inspect(|&deadline| self.clock.now = deadline).is_some();
         }

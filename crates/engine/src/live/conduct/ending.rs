@@ -27,13 +27,15 @@ impl Conductor {
         let sites = sites.filter(|&site| self.points.role(site) == Role::Program).collect();
         let players = &self.cast.players;
         Outcome {
-            end,
             script: take(&mut self.cast.script),
             steps: take(&mut self.cast.steps),
             calls: take(&mut self.calls),
             parents: players.iter().map(|player| player.parent).collect(),
             sites,
             watched: (self.points.watched, self.points.observer.detects),
+            has_children: self.company.has_forked || end == End::Exec,
+            leaves_files: self.litter.stays(),
+            end,
             injected: take(&mut self.mishaps.injected),
             marks: take(&mut self.marks),
             tids: players.iter().map(|player| player.thread.tid.get()).collect(),
@@ -47,7 +49,7 @@ fn report(task: &Task, space: &mut Space, end: End) {
     let outcome = ours.outcome(end);
     match ours.stage {
         Stage::Prelude => {}
-        Stage::Trial { .. } => {
+        Stage::Trial => {
             let legacy: Legacy = (lessons, take(&mut ours.points.decoded), outcome);
             let _ = explore::store(task.process.borrow().hidden.get(HANDOFF_SLOT), &legacy);
         }
@@ -125,7 +127,7 @@ pub fn forked(task: &mut Task, space: &mut Space) {
 
 /// Keeps a trial's output from the user where the engine can't.
 pub fn silence(task: &Task, space: &mut Space) {
-    let is_trial = matches!(conductor(space).stage, Stage::Trial { .. });
+    let is_trial = conductor(space).stage == Stage::Trial;
     let null =
         is_trial.then(|| open(c"/dev/null", OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty()));
     let Some(Ok(null)) = null else { return };

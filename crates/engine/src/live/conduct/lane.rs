@@ -4,65 +4,41 @@
 //! descriptors, so that a trial has just the descriptors that the template has.
 
 use super::ending::Legacy;
+use super::inheritance::Inheritance;
 use super::{Stage, conductor, points};
 use crate::live::descriptors::CHANNEL_SLOT;
 use crate::live::host::kernel;
 use crate::live::space::Turn;
 use crate::live::task::Task;
 use crate::process::{self, checked, descriptor};
-use alloc::ffi::CString;
-use alloc::format;
 use linux_raw_sys::general::{
-    __NR_close, __NR_dup3, __NR_kill, __NR_wait4, __WALL, CLONE_PIDFD, O_CLOEXEC, SIGKILL,
+    __NR_close, __NR_kill, __NR_wait4, __WALL, CLONE_PIDFD, SIGKILL, WNOHANG,
 };
 use protocol::explore::{self, Order, Verdict};
 use protocol::live::HANDOFF_SLOT;
 use recording::process::Exit;
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::fd::{AsFd, AsRawFd, OwnedFd};
-use rustix::fs::{MemfdFlags, Mode, OFlags, SeekFrom, fcntl_getfl, memfd_create, open, seek};
-use rustix::io::{FdFlags, Result, fcntl_getfd};
-use rustix::process::{Signal, set_parent_process_death_signal, setpgid};
+use rustix::fd::{AsFd, OwnedFd};
+use rustix::fs::{MemfdFlags, Mode, OFlags, memfd_create, open};
+use rustix::io::{Result, read};
+use rustix::process::{
+    Signal, getpid, set_child_subreaper, set_parent_process_death_signal, setpgid,
+};
 use rustix::thread::{CpuSet, sched_setaffinity};
 
-/// An open file, of which each trial gets a copy with an offset of its own.
-pub struct Reopened {
-    fd: i32,
-    path: CString,
-    flags: OFlags,
-    is_closed_on_exec: bool,
-    offset: u64,
-}
-
-impl Reopened {
-    pub fn of(fd: i32) -> Option<Self> {
-        let file = descriptor(fd);
-        Some(Self {
-            fd,
-            path: CString::new(format!("/proc/self/fd/{fd}")).ok()?,
-            flags: fcntl_getfl(file).ok()? - OFlags::NOFOLLOW,
-            is_closed_on_exec: fcntl_getfd(file).ok()?.contains(FdFlags::CLOEXEC),
-            offset: seek(file, SeekFrom::Current(0)).ok()?,
-        })
-    }
-
-    fn reopen(&self) -> Result<()> {
-        let copy = open(self.path.as_c_str(), self.flags, Mode::empty())?;
-        seek(&copy, SeekFrom::Start(self.offset))?;
-        let flags = if self.is_closed_on_exec { O_CLOEXEC } else { 0 };
-        let args = [copy.as_raw_fd().cast_unsigned(), self.fd.cast_unsigned(), flags];
-        checked(kernel::call(__NR_dup3, &args.map(u64::from))).map(drop)
-    }
-}
-
 /// Returns in each trial, with its order.
-pub fn run(task: &mut Task, turn: &mut Turn, channel: OwnedFd, files: &[Reopened]) -> Order {
-    serve(task, turn, channel, files).unwrap_or_else(|error| {
+pub fn run(task: &mut Task, turn: &mut Turn, channel: OwnedFd, inherited: &Inheritance) -> Order {
+    serve(task, turn, channel, inherited).unwrap_or_else(|error| {
         process::fail(format_args!("a schedule can't be run: {}", process::reason(error)))
     })
 }
 
-fn serve(task: &mut Task, turn: &mut Turn, channel: OwnedFd, files: &[Reopened]) -> Result<Order> {
+fn serve(
+    task: &mut Task,
+    turn: &mut Turn,
+    channel: OwnedFd,
+    inherited: &Inheritance,
+) -> Result<Order> {
     let hidden = task.process.borrow().hidden;
     turn.log.lose();
     turn.checkpoints = Default::default();
@@ -70,8 +46,9 @@ fn serve(task: &mut Task, turn: &mut Turn, channel: OwnedFd, files: &[Reopened])
     hidden.put(CHANNEL_SLOT, channel.as_fd())?;
     hidden.put(HANDOFF_SLOT, memfd_create(c"backspin-outcome", MemfdFlags::CLOEXEC)?.as_fd())?;
     drop(channel);
+    let _ = set_child_subreaper(Some(getpid()));
     let (channel, legacy) = (hidden.get(CHANNEL_SLOT), hidden.get(HANDOFF_SLOT));
-    conductor(turn).stage = Stage::Trial { shown: task.thread.tid.get() };
+    conductor(turn).stage = Stage::Trial;
     while let Ok(Some((order, _))) = explore::receive::<Order>(channel) {
         points::set_sites(turn, &order.sites, false);
         let mut pidfd = 0;
@@ -83,7 +60,7 @@ fn serve(task: &mut Task, turn: &mut Turn, channel: OwnedFd, files: &[Reopened])
             let mut here = CpuSet::new();
             here.set(turn.log.clock.cpu() % CpuSet::MAX_CPU);
             let _ = sched_setaffinity(None, &here);
-            files.iter().try_for_each(Reopened::reopen)?;
+            inherited.take(task)?;
             return Ok(order);
         }
         let mut sources = [
@@ -116,8 +93,21 @@ fn reap(trial: u64) -> Exit {
         kernel::call(__NR_kill, &[target, SIGKILL.into()]);
     }
     kernel::call(__NR_wait4, &[trial, status.as_mut_ptr() as u64, __WALL.into()]);
+    while let Ok(ended) =
+        checked(kernel::call(__NR_wait4, &[u64::MAX, 0, (__WALL | WNOHANG).into()]))
+        && (ended != 0 || end_orphan().is_some())
+    {}
     match status[0] & 0x7f {
         0 => Exit::Status(status[1]),
         signal => Exit::Signal(signal),
     }
+}
+
+/// Ends one of the trial's descendants, which have become this process's children.
+fn end_orphan() -> Option<()> {
+    let (path, mut text) = (c"/proc/thread-self/children", [0; 16]);
+    let length = read(open(path, OFlags::CLOEXEC, Mode::empty()).ok()?, &mut text).ok()?;
+    let orphan = str::from_utf8(&text[..length]).ok()?.split(' ').next()?.parse().ok()?;
+    checked(kernel::call(__NR_kill, &[orphan, SIGKILL.into()])).ok()?;
+    checked(kernel::call(__NR_wait4, &[orphan, 0, __WALL.into()])).ok().map(drop)
 }

@@ -1,7 +1,7 @@
 //! Removes the files that a trial has made, so that the next one finds what it found.
 //!
-//! If the trial has deleted, replaced or emptied anything that it didn't make, or has had children, its own
-//! files may be the only copies. Then they all stay.
+//! If the trial has deleted, replaced or emptied anything that it didn't make, or has had children,
+//! its own files may be the only copies. Then they all stay.
 
 use crate::live::calls::{Call, read_string};
 use alloc::format;
@@ -96,7 +96,23 @@ impl Litter {
 
     /// The call has succeeded.
     pub fn after(&mut self, path: Vec<u8>) {
-        self.made.extend(identity(&path).map(|made| (path, made)));
+        let Some(made) = identity(&path) else { return };
+        // A folder that is renamed takes its files along.
+        if let Some((old, _)) = self.made.iter().rfind(|it| it.1 == made) {
+            let inside = |it: &(Vec<u8>, Identity)| {
+                let rest = it.0.strip_prefix(&old[..]).filter(|rest| rest.starts_with(b"/"))?;
+                Some(([&path, rest].concat(), it.1))
+            };
+            let moved: Vec<_> = self.made.iter().filter_map(inside).collect();
+            self.made.push((path, made));
+            return self.made.extend(moved);
+        }
+        self.made.push((path, made));
+    }
+
+    /// Whether files of the trial's are there, and will stay.
+    pub fn stays(&self) -> bool {
+        self.must_stay && self.made.iter().any(|(path, made)| identity(path) == Some(*made))
     }
 
     pub fn clear_away(&self) {

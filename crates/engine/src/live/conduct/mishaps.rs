@@ -8,7 +8,8 @@ use schedule::mix;
 pub struct Injector {
     wanted: Option<Mishaps>,
     seed: u64,
-    /// How many chances each thread has had. Counted so, a mishap stays put when the schedule changes.
+    /// How many chances each thread has had. Counted so, a mishap stays put when the schedule
+    /// changes.
     chances: Vec<u64>,
     pub injected: Vec<Injected>,
 }

@@ -1,15 +1,16 @@
 //! The live world under another scheduler and a virtual clock, for exploring.
 //!
-//! Threads are still the kernel's, but all but one are parked. The running one stops at each *point*,
-//! where it is about to do something that others may notice, and a [`schedule::Chooser`] says who goes
-//! on. No thread waits in the kernel for another: what it waits for is modelled, so that the same
-//! choices always give the same run. [`protocol::explore`] has the life of a test.
+//! Threads are still the kernel's, but all but one are parked. The running one stops at each
+//! *point*, where it is about to do something that others may notice, and a [`schedule::Chooser`]
+//! says who goes on. No thread waits in the kernel for another: what it waits for is modelled, so
+//! that the same choices always give the same run. [`protocol::explore`] has the life of a test.
 
 mod calls;
 mod cast;
 mod clock;
 mod company;
 mod ending;
+mod inheritance;
 mod lane;
 mod litter;
 mod mishaps;
@@ -23,7 +24,7 @@ mod turns;
 pub use calls::call;
 pub use ending::{before_exec, forked, leave};
 pub use run::{before_fault, run};
-pub use scenery::{disguise_instruction, disguise_signal};
+pub use scenery::disguise_instruction;
 pub use turns::{add_player, next_player, outside, retire};
 
 use super::log::Log;
@@ -39,10 +40,8 @@ enum Stage {
     /// It has one thread, and has done nothing that a fork could not do again.
     #[default]
     Prelude,
-    /// This is a fork, which the program takes for the process with this id.
-    Trial {
-        shown: u32,
-    },
+    /// This is a fork. glibc still knows its first thread by the template's id.
+    Trial,
     Performance,
 }
 

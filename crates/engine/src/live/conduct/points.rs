@@ -1,8 +1,8 @@
 //! Which probes are points.
 //!
-//! A point is an atomic instruction, a call of one of glibc's functions for threads, or an access that is
-//! known to race. Inside glibc there are none, so each of its functions is one step unless it has to
-//! wait. Which they are never depends on whether accesses are being watched.
+//! A point is an atomic instruction, a call of one of glibc's functions for threads, or an access
+//! that is known to race. Inside glibc there are none, so each of its functions is one step unless
+//! it has to wait. Which they are never depends on whether accesses are being watched.
 
 use crate::live::space::Space;
 use alloc::collections::BTreeMap;
@@ -40,8 +40,8 @@ pub struct Trail {
     pub pauses: u32,
     /// The word that its step began on, and what that held.
     pub touched: Option<(u64, u32)>,
-    /// The calls of functions with a [`Scope`] that it may be in: where each one's return address is,
-    /// that address, and whether it shelters.
+    /// The calls of functions with a [`Scope`] that it may be in: where each one's return address
+    /// is, that address, and whether it shelters.
     calls: Vec<(u64, u64, bool)>,
 }
 

@@ -1,10 +1,10 @@
 //! Tells spinning from work, and a livelock from a long run.
 //!
-//! A thread's *state* is a hash of its registers, the top of its stack and the word that it is about to
-//! touch. It spins if that recurs. When no thread has been in a new state for a while, they are
-//! scheduled at random, which ends any wait that can end. If all of memory then comes back to what it
-//! was, that is a livelock. A loop that counts its tries never does, and is taken for one only if it
-//! goes on far longer than other runs, yielding all the while.
+//! A thread's *state* is a hash of its registers, the top of its stack and the word that it is
+//! about to touch. It spins if that recurs. When no thread has been in a new state for a while,
+//! they are scheduled at random, which ends any wait that can end. If all of memory then comes back
+//! to what it was, that is a livelock. A loop that counts its tries never does, and is taken for
+//! one only if it goes on far longer than other runs, yielding all the while.
 
 use super::cast::Player;
 use super::clock::SECOND;
@@ -20,8 +20,8 @@ use protocol::explore::End;
 use schedule::{Op, mix};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-/// The ticks that a thread runs before it is taken to yield, at first and at most. That bounds a spin
-/// which shows itself in no other way, and grows since it is mostly work.
+/// The ticks that a thread runs before it is taken to yield, at first and at most. That bounds a
+/// spin which shows itself in no other way, and grows since it is mostly work.
 const QUANTA: core::ops::RangeInclusive<u32> = 1 << 16..=1 << 22;
 /// What a step takes of that.
 const STEP_TICKS: u32 = 64;
@@ -37,7 +37,7 @@ const SUSPECT: u64 = 2048;
 const COMPARISONS: u32 = 16;
 /// A run that is too long is a livelock if one step in so many yields.
 const YIELD_SHARE: u64 = 64;
-/// How often it is lengthened for a distant timeout.
+/// How often it is lengthened for a distant timeout, before it is given up.
 const REPRIEVES: u32 = 4;
 
 /// One thread's part.
@@ -71,6 +71,8 @@ pub struct Progress {
     /// Their states and a hash of memory, and how often that has been compared.
     sample: Option<(u64, u64, u32)>,
     reprieves: u32,
+    /// The last step at which threads that went round were found to be waiting for time.
+    jumped: u64,
 }
 
 impl Conductor {
@@ -130,15 +132,20 @@ impl Conductor {
         }
     }
 
-    /// Ends a run that has gone round for `steps`, unless one of the others can yet time out.
+    /// Ends a run that has gone round for `steps`, unless time alone may yet change something.
     fn conclude_circling(&mut self, steps: u64, is_proven: bool) -> Option<End> {
         let since = self.cast.step.saturating_sub(steps);
-        if let Some(deadline) = self.cast.earliest_deadline(|player| player.stepped <= since)
-            && self.progress.reprieves < REPRIEVES
-        {
-            self.clock.now = self.clock.now.max(deadline);
-            self.progress.reprieves += 1;
-            return None;
+        let deadline = self.cast.earliest_deadline(|player| player.stepped <= since);
+        // Memory can only have come back if the clock that is read is coarse.
+        let tick = (is_proven && self.clock.is_read).then(|| self.clock.after(SECOND));
+        if let Some(time) = deadline.into_iter().chain(tick).min() {
+            self.clock.now = self.clock.now.max(time);
+            if is_proven {
+                self.progress.jumped = self.cast.step;
+            } else {
+                self.progress.reprieves += 1;
+            }
+            return (self.progress.reprieves > REPRIEVES).then_some(End::Cut);
         }
         let circling = self.cast.all().filter(|(_, player)| player.stepped > since);
         Some(End::Livelock(circling.map(|(thread, _)| thread).collect(), is_proven))
@@ -148,9 +155,9 @@ impl Conductor {
 /// How the run ends, if it has gone round for long enough.
 pub fn judge(space: &mut Space) -> Option<End> {
     let ours = conductor(space);
-    let Progress { limit, stale, yields, .. } = ours.progress;
+    let Progress { limit, stale, yields, jumped, .. } = ours.progress;
     if ours.cast.step >= limit {
-        if yields < limit / 2 / YIELD_SHARE || ours.has_company() {
+        if yields < limit / 2 / YIELD_SHARE || jumped > limit / 2 || ours.has_company() {
             return Some(End::Cut);
         }
         ours.progress.limit = limit.saturating_add(limit / 2);
@@ -176,6 +183,7 @@ pub fn judge(space: &mut Space) -> Option<End> {
     let memory = hash_memory(space);
     let ours = conductor(space);
     ours.progress.sample = Some(sample.map_or((states, memory, 0), |it| (it.0, it.1, it.2 + 1)));
+    ours.clock.is_read &= sample.is_some();
     sample.filter(|it| it.1 == memory)?;
     ours.progress.stale = 0;
     ours.conclude_circling(SUSPECT / 2, true)

@@ -103,8 +103,8 @@ fn return_at_once(task: &mut Task, space: &mut Space) {
     space.log.registers(&before, registers);
 }
 
-/// `task` has faulted. A test that does so before its first thread becomes a template here, so that it
-/// is a find like any other.
+/// `task` has faulted. A test that does so before its first thread becomes a template here, so that
+/// it is a find like any other.
 pub fn before_fault(task: &mut Task, turn: &mut Turn) {
     let is_early = turn.conductor.as_ref().is_some_and(|ours| ours.stage == Stage::Prelude);
     if is_early {

@@ -1,4 +1,4 @@
-//! What a test is shown in place of the machine: its random numbers, CPUs, time and process id.
+//! What a test is shown in place of the machine: its random numbers, CPUs and time.
 
 use super::clock::{SECOND, to_bytes};
 use super::{Stage, conductor};
@@ -6,13 +6,14 @@ use crate::live::calls::{self, Call};
 use crate::live::space::Space;
 use crate::live::task::{self, Task};
 use crate::process::descriptor;
+use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 use alloc::{format, vec};
 use linux::calls::Arg;
-use linux::signal::Info;
 use linux_raw_sys::general::{self as nr, CLOCK_PROCESS_CPUTIME_ID, CLOCK_REALTIME};
 use machine::Opaque;
 use machine::Register::{Rax, Rbx, Rcx, Rdx};
+use machine::host::memory;
 use machine::layout::index;
 use rustix::fd::AsRawFd;
 use rustix::fs::{FileType, MemfdFlags, fstat, memfd_create};
@@ -31,11 +32,30 @@ pub struct Scenery {
     cpus: u16,
     /// How many words each thread has drawn. With a stream each, the schedule doesn't change them.
     drawn: Vec<u64>,
+    /// The masks of the threads that have asked for only some CPUs. The kernel never hears of them.
+    affinities: BTreeMap<u32, Vec<u8>>,
 }
 
 impl Scenery {
     pub fn new(seed: u64, cpus: u16) -> Self {
-        Self { seed, cpus, drawn: Vec::new() }
+        Self { seed, cpus, ..Self::default() }
+    }
+
+    fn all_cpus(&self) -> Vec<u8> {
+        let cpus = usize::from(self.cpus);
+        let mut mask = vec![0; cpus.div_ceil(64) * 8];
+        (0..cpus).for_each(|cpu| mask[cpu / 8] |= 1 << (cpu % 8));
+        mask
+    }
+
+    fn affinity(&self, thread: u32) -> Vec<u8> {
+        self.affinities.get(&thread).cloned().unwrap_or_else(|| self.all_cpus())
+    }
+
+    /// `parent` has made `thread`.
+    pub fn hand_down(&mut self, parent: u32, thread: u32) {
+        let inherited = self.affinities.get(&parent).cloned();
+        self.affinities.extend(inherited.map(|mask| (thread, mask)));
     }
 
     pub fn random(&mut self, thread: u32, length: usize) -> Vec<u8> {
@@ -75,25 +95,33 @@ pub fn answer(call: &mut Call) -> Option<()> {
             call.answer(third.min(MAX_RANDOM).cast_signed(), &[(second, &bytes)])
         }
         nr::__NR_getcpu => {
-            let cpu = thread % u32::from(ours.scenery.cpus);
+            let mask = ours.scenery.affinity(thread);
+            let allowed = (0u32..)
+                .take(mask.len() * 8)
+                .filter(|cpu| mask[*cpu as usize / 8] >> (cpu % 8) & 1 != 0);
+            let cpu = allowed.cycle().nth(thread as usize)?;
             call.answer(0, &[(first, &cpu.to_le_bytes()), (second, &[0; 4])])
         }
         nr::__NR_sched_getaffinity if third != 0 => {
-            let cpus = usize::from(ours.scenery.cpus);
-            let mut mask = vec![0u8; cpus.div_ceil(64) * 8];
-            (0..cpus).for_each(|cpu| mask[cpu / 8] |= 1 << (cpu % 8));
+            let mask = ours.scenery.affinity(ours.cast.with_tid(id).unwrap_or(thread));
             match (mask.len() as u64, second & 0xffff_ffff) {
                 (length, room) if room < length => call.fail(Errno::INVAL),
                 (length, _) => call.answer(length.cast_signed(), &[(third, &mask)]),
             }
         }
-        nr::__NR_sched_setaffinity => call.finish(0),
+        nr::__NR_sched_setaffinity => {
+            let all = ours.scenery.all_cpus();
+            let (mut mask, given) =
+                (vec![0; all.len()], index(second & 0xffff_ffff).min(all.len()));
+            memory::read(third, &mut mask[..given]);
+            mask.iter_mut().zip(all).for_each(|(asked, present)| *asked &= present);
+            if mask.iter().all(|&byte| byte == 0) {
+                return call.fail(Errno::INVAL);
+            }
+            ours.scenery.affinities.insert(ours.cast.with_tid(id).unwrap_or(thread), mask);
+            call.finish(0)
+        }
         nr::__NR_open | nr::__NR_openat => open_cpu_file(call),
-        nr::__NR_getpid => match ours.stage {
-            Stage::Trial { shown } => call.finish(shown.into()),
-            _ => None,
-        },
-        nr::__NR_gettid => call.finish(call.task.thread.tid.get().into()),
         _ => None,
     }
 }
@@ -124,28 +152,16 @@ fn open_cpu_file(call: &mut Call) -> Option<()> {
     Some(())
 }
 
-/// Gives the kernel a trial's own id wherever the program names its template's.
-pub fn reveal_pid(call: &mut Call) {
-    let (Stage::Trial { shown }, Some(row)) = (conductor(call.turn).stage, call.row) else {
-        return;
-    };
-    let given = call.args;
+/// Gives the kernel the id of a trial's first thread where glibc names the template's.
+pub fn reveal_tid(call: &mut Call) {
+    let ours = conductor(call.turn);
+    let (Stage::Trial, Some(row)) = (ours.stage, call.row) else { return };
+    let (templates, given) = (ours.cast.player(0).thread.tid.get(), call.args);
     row.walk(&given, |index, arg| {
-        if matches!(arg, Arg::Pid | Arg::Tid) && call.int(index).cast_unsigned() == shown {
+        if matches!(arg, Arg::Pid | Arg::Tid) && call.int(index).cast_unsigned() == templates {
             call.args[index] = task::pid().into();
         }
     });
-}
-
-/// Makes a signal that a trial sent itself seem to come from its template.
-pub fn disguise_signal(space: &Space, info: &mut Info) {
-    const SENDER: core::ops::Range<usize> = 16..20;
-    if let Some(Stage::Trial { shown }) = space.conductor.as_ref().map(|it| it.stage)
-        && info.code() <= 0
-        && info.0[SENDER] == task::pid().to_le_bytes()
-    {
-        info.0[SENDER].copy_from_slice(&shown.to_le_bytes());
-    }
 }
 
 /// Changes what `instruction` has just given. `leaf` is what it found in rax.

@@ -34,8 +34,8 @@ impl Intent {
     }
 }
 
-/// Ends the step of `task`, and returns when it is to take the next. False if it did not get what it
-/// waited for, but a timeout or a signal.
+/// Ends the step of `task`, and returns when it is to take the next. False if it did not get what
+/// it waited for, but a timeout or a signal.
 pub fn offer(task: &Task, turn: &mut Turn, intent: Intent) -> bool {
     let (ours, Intent { op, wait, deadline, yields }) = (conductor(turn), intent);
     let thread = ours.cast.running;
@@ -114,8 +114,9 @@ impl Conductor {
     }
 }
 
-/// Begins the next step, and returns the cue of its thread. If none can take one now, and this `may_wait`,
-/// it lets time pass. The place of `task` is logged if it is needed, unless it `is_logged`.
+/// Begins the next step, and returns the cue of its thread. If none can take one now, and this
+/// `may_wait`, it lets time pass. The place of `task` is logged if it is needed, unless it
+/// `is_logged`.
 fn next(task: &Task, turn: &mut Turn, is_logged: bool, may_wait: bool) -> Option<&'static Cue> {
     let (ours, mut idle) = (conductor(turn), 0);
     let stopped = ours.cast.running;
@@ -162,8 +163,9 @@ fn hand_on(task: &Task, turn: &mut Turn, mut is_logged: bool) -> bool {
     cast.resume(cast.running)
 }
 
-/// Does `work`, which must not allocate, while other threads run. It may wait for something that is not
-/// modelled, so its thread goes on only once the others wait or spin. The call must have been entered.
+/// Does `work`, which must not allocate, while other threads run. It may wait for something that is
+/// not modelled, so its thread goes on only once the others wait or spin. The call must have been
+/// entered.
 pub fn outside<R>(task: &Task, turn: &mut Turn, work: impl FnOnce() -> R) -> R {
     let Some(thread) = task.player else { return space::away(task, turn, work) };
     note_event(task, turn);
@@ -194,8 +196,8 @@ fn has_signal(task: &Task) -> bool {
     pending | task.host.queued() != 0
 }
 
-/// A parked thread that can wait for the next step to become possible. If there is none, the first to be
-/// parked will.
+/// A parked thread that can wait for the next step to become possible. If there is none, the first
+/// to be parked will.
 fn deputy(space: &mut Space) -> Option<&'static Cue> {
     IS_VACANT.store(true, SeqCst);
     let is_parked = |(_, player): &(u32, &super::cast::Player)| {
@@ -212,13 +214,15 @@ pub fn next_player(parent: &Task, space: &Space) -> Option<u32> {
 
 /// Adds a thread that has been made with these registers.
 pub fn add_player(space: &mut Space, thread: Rc<Thread>, registers: &Registers) {
-    /// The size of glibc's description of a thread, which follows its stack and its thread-local storage.
+    /// The size of glibc's description of a thread, which follows its stack and its thread-local
+    /// storage.
     const DESCRIPTOR: u64 = 2304;
     let (rsp, base) = (registers[Rsp], registers[FsBase]);
     let region = space.machine.regions().within(0..base.saturating_add(1)).next_back();
     let ours = conductor(space);
     let parent = Some(ours.cast.running).filter(|_| ours.cast.count() > 0);
     ours.points.observer.detector.start(parent);
+    ours.scenery.hand_down(ours.cast.running, ours.cast.count());
     ours.cast.add(thread, base);
     // They may have been another thread's, which glibc has reused.
     if let Some((region, _)) =
@@ -228,7 +232,8 @@ pub fn add_player(space: &mut Space, thread: Rc<Thread>, registers: &Registers) 
     }
 }
 
-/// `task` has ended, and its log says so. Returns what is to be done once it has given up the baton.
+/// `task` has ended, and its log says so. Returns what is to be done once it has given up the
+/// baton.
 pub fn retire(task: &Task, turn: &mut Turn) -> impl FnOnce() + use<> {
     let heir = task.player.and_then(|thread| {
         note_event(task, turn);

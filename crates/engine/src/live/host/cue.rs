@@ -1,4 +1,5 @@
-//! Wakes the one thread that a conductor has chosen. The baton alone would go to whoever asked first.
+//! Wakes the one thread that a conductor has chosen. The baton alone would go to whoever asked
+//! first.
 
 use core::sync::atomic::Ordering::SeqCst;
 use core::sync::atomic::{AtomicBool, AtomicU32};

@@ -5,7 +5,7 @@ use crate::live::calls;
 use crate::live::host::kernel;
 use crate::live::space::Turn;
 use crate::live::task::{self, Task};
-use crate::live::{checkpoint, conduct, leash, vigil};
+use crate::live::{checkpoint, leash, vigil};
 use crate::process;
 use linux::signal::{Action, Context, Default, Frame, Trap, bit, default_action};
 use linux_raw_sys::general::{__NR_tgkill, SA_NODEFER, SA_RESETHAND, SIGSEGV};
@@ -23,11 +23,10 @@ const CLEARED_FLAGS: u64 = 0x500;
 pub fn deliver_queued(task: &mut Task, turn: &mut Turn) {
     while task.host.needs_attention() {
         task.host.set_attention(false);
-        while let Some(mut info) = task.host.dequeue(!task.call_mask.unwrap_or(task.mask())) {
+        while let Some(info) = task.host.dequeue(!task.call_mask.unwrap_or(task.mask())) {
             if leash::is_debuggers(turn, &info) {
                 continue;
             }
-            conduct::disguise_signal(turn, &mut info);
             let mut process = task.process.borrow_mut();
             if !process.is_init || process.action(info.signal()).handler != DEFAULT {
                 drop(process);

@@ -1,9 +1,9 @@
 //! Systematic search with iterative preemption bounding (Musuvathi and Qadeer, 2007).
 //!
-//! A schedule *replays* the start of an earlier one, turns off where another thread could have gone on, and
-//! from there *records* a run with no preemption. Each choice that it passes is a branch to *search* later.
-//! Those with the fewest preemptions go first. A branch is pruned if a run with no more preemptions has been
-//! in a state with the same happens-before graph.
+//! A schedule *replays* the start of an earlier one, turns off where another thread could have gone
+//! on, and from there *records* a run with no preemption. Each choice that it passes is a branch to
+//! *search* later. Those with the fewest preemptions go first. A branch is pruned if a run with no
+//! more preemptions has been in a state with the same happens-before graph.
 //!
 //! It sees conflicts only between the steps that the engine shows it, and not inside the C runtime.
 
@@ -142,7 +142,8 @@ impl Chess {
                     .map(|it| (it, false))
                     .chain(step.costly.iter().map(|it| (it, true)));
                 for (thread, preempts) in others {
-                    // A shard has the schedules that first leave the plain one at some of its choices.
+                    // A shard has the schedules that first leave the plain one at some of its
+                    // choices.
                     if branch.from.is_none()
                         && mix(ordinal, thread.into()) % self.shard.1 != self.shard.0
                     {
@@ -180,7 +181,8 @@ impl Chess {
         }
     }
 
-    /// The fewest preemptions of which some schedule is not covered, unless all within the bound are.
+    /// The fewest preemptions of which some schedule is not covered, unless all within the bound
+    /// are.
     pub fn frontier(&self) -> Option<u32> {
         let open = (0..)
             .zip(&self.levels)

@@ -1,4 +1,5 @@
-//! Calls that wait for descriptors. Their threads are disabled until `poll` says that they would not.
+//! Calls that wait for descriptors. Their threads are disabled until `poll` says that they would
+//! not.
 
 use super::super::cast::{Wait, is_ready};
 use super::super::clock::time_at;

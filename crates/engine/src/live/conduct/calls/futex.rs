@@ -79,7 +79,10 @@ fn wait(call: &mut Call, thread: u32, op: Op, bits: u32) -> Option<()> {
     };
     let clock = &conductor(call.turn).clock;
     let deadline = match (timeout != 0).then(|| time_at(timeout, 1)) {
-        Some(None) => return Some(calls::dispatch(call)),
+        Some(None) => {
+            calls::dispatch(call);
+            return Some(());
+        }
         Some(Some(time)) if is_relative => Some(clock.after(time)),
         time => time.flatten().and_then(|time| clock.when(id, time)),
     };

@@ -1,4 +1,5 @@
-//! What exploring needs to know of each system call. One that is not listed is taken to do the most.
+//! What exploring needs to know of each system call. One that is not listed is taken to do the
+//! most.
 
 use super::super::litter::{open_flags, paths};
 use super::descriptors::is_output;
@@ -14,7 +15,8 @@ use rustix::fs::{FileType, fstat, stat};
 /// How far a call's effects go.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Reach {
-    /// Each fork of the process has its own of all that it changes, so it may come before the forks.
+    /// Each fork of the process has its own of all that it changes, so it may come before the
+    /// forks.
     Repeatable,
     /// It stays within the process.
     Process,
@@ -46,7 +48,7 @@ pub fn reach(call: &Call) -> Reach {
         | __NR_faccessat | __NR_faccessat2 | __NR_readlink | __NR_readlinkat | __NR_getdents64 | __NR_getcwd | __NR_chdir
         | __NR_arch_prctl | __NR_set_tid_address | __NR_set_robust_list | __NR_rseq | __NR_prlimit64 | __NR_getrlimit
         | __NR_rt_sigaction | __NR_rt_sigprocmask | __NR_sigaltstack | __NR_getrandom | __NR_uname | __NR_sysinfo
-        | __NR_getpid | __NR_gettid | __NR_getppid | __NR_getuid | __NR_geteuid | __NR_getgid | __NR_getegid | __NR_umask
+        | __NR_getppid | __NR_getuid | __NR_geteuid | __NR_getgid | __NR_getegid | __NR_umask
         | __NR_clock_gettime | __NR_clock_getres | __NR_gettimeofday | __NR_time | __NR_getcpu | __NR_sched_getaffinity
         | __NR_sched_setaffinity => Reach::Repeatable,
         __NR_execve | __NR_execveat => only(is_prelude, Reach::Repeatable, Reach::World),
@@ -82,7 +84,8 @@ pub fn reach(call: &Call) -> Reach {
         | __NR_rt_sigpending | __NR_rt_sigsuspend | __NR_rt_sigtimedwait | __NR_pause | __NR_exit | __NR_exit_group | __NR_prctl
         | __NR_sched_yield | __NR_sched_getparam | __NR_sched_getscheduler | __NR_sched_get_priority_max | __NR_getrusage
         | __NR_sched_get_priority_min | __NR_times | __NR_setrlimit | __NR_mlock | __NR_munlock | __NR_membarrier | __NR_msync
-        | __NR_futex_wait | __NR_futex_wake | __NR_futex_waitv | __NR_get_mempolicy | __NR_getpriority => Reach::Process,
+        | __NR_futex_wait | __NR_futex_wake | __NR_futex_waitv | __NR_get_mempolicy | __NR_getpriority
+        | __NR_getpid | __NR_gettid => Reach::Process,
         _ => Reach::World,
     }
 }
@@ -95,7 +98,7 @@ pub fn is_communication(call: &Call) -> bool {
         | __NR_set_tid_address | __NR_set_robust_list | __NR_rseq | __NR_prlimit64 | __NR_getrlimit | __NR_rt_sigaction
         | __NR_rt_sigprocmask | __NR_rt_sigreturn | __NR_sigaltstack | __NR_uname | __NR_sysinfo | __NR_getpid | __NR_getppid
         | __NR_getuid | __NR_geteuid | __NR_getgid | __NR_getegid | __NR_prctl | __NR_clock_gettime | __NR_clock_getres
-        | __NR_getrusage | __NR_times | __NR_fstat | __NR_ioctl | __NR_membarrier
+        | __NR_getrusage | __NR_times | __NR_gettid | __NR_fstat | __NR_ioctl | __NR_membarrier
     ) && (call.number != __NR_newfstatat || call.path().is_none_or(|it| !it.1.is_empty()))
 }
 

@@ -1,5 +1,6 @@
 //! The system calls of a conducted program.
 
+mod aftermath;
 mod descriptors;
 mod futex;
 mod kinds;
@@ -7,7 +8,6 @@ mod waits;
 
 pub use kinds::awaits_signal;
 
-use super::cast::Wait;
 use super::points::{KERNEL, THREADS};
 use super::turns::{self, Intent};
 use super::{Stage, conductor, ending, scenery, template};
@@ -17,14 +17,11 @@ use crate::live::task::Task;
 use crate::process;
 use hazards::Role;
 use kinds::Reach;
-use linux::signal::{Default, bit, default_action};
-use linux_raw_sys::general::{self as nr, CLONE_THREAD};
+use linux_raw_sys::general::{self as nr};
 use machine::Register::{FsBase, Rax, Rip, Rsp};
 use machine::host::memory;
-use machine::host::signals::{DEFAULT, IGNORE};
-use protocol::explore::{End, MAX_LISTED, Made};
+use protocol::explore::End;
 use schedule::{Action, Op};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// Makes the call at which `task` has stopped, or leaves it standing there.
 #[inline(never)]
@@ -40,7 +37,7 @@ pub fn call(task: &mut Task, turn: &mut Turn) {
         return;
     }
     let Some(thread) = call.task.player else { return calls::dispatch(call) };
-    scenery::reveal_pid(call);
+    scenery::reveal_tid(call);
     call.task.buffers.plan.buffers.clear();
     let rip = call.task.registers[Rip];
     match call.number {
@@ -55,11 +52,12 @@ pub fn call(task: &mut Task, turn: &mut Turn) {
         _ => pass_on(call, thread, reach),
     }
     if call.task.registers[Rip] != rip && call.turn.conductor.is_some() {
-        note(call);
+        aftermath::note(call);
     }
 }
 
-/// What `call` begins a step with. glibc's wrappers call nothing, so their caller tells more than they do.
+/// What `call` begins a step with. glibc's wrappers call nothing, so their caller tells more than
+/// they do.
 fn op(call: &mut Call, action: Action, object: u64) -> Op {
     let (rip, points) = (call.task.registers[Rip], &conductor(call.turn).points);
     let caller = memory::word(call.task.registers[Rsp]).filter(|_| points.role(rip) == Role::Libc);
@@ -109,6 +107,7 @@ fn pass_on(call: &mut Call, thread: u32, reach: Reach) {
     ) {
         ending::silence(call.task, call.turn);
     }
+    waits::make_timer_relative(call);
     let (ours, rip) = (conductor(call.turn), call.task.registers[Rip]);
     if point.is_some() {
         ours.points.observer.detector.send(thread, KERNEL);
@@ -132,86 +131,6 @@ fn pass_on(call: &mut Call, thread: u32, reach: Reach) {
         if point.is_some() && result > 0 {
             ours.progress.stale = 0;
         }
-        succeeded(call, result.cast_unsigned());
-    }
-}
-
-/// Learns what a call has changed.
-fn succeeded(call: &mut Call, result: u64) {
-    let ([first, second, third, _, fifth, _], number) = (call.args, call.number);
-    let has_alarm_handler =
-        || call.task.process.borrow_mut().action(nr::SIGALRM).handler != DEFAULT;
-    let is_timed = matches!(number, nr::__NR_alarm | nr::__NR_setitimer) && has_alarm_handler();
-    let is_thread = kinds::clone_flags(call).is_some_and(|flags| flags & CLONE_THREAD != 0);
-    let ours = conductor(call.turn);
-    match number {
-        nr::__NR_mmap => ours.points.observer.renew(result..result.saturating_add(second)),
-        nr::__NR_mremap if result != first => {
-            ours.points.observer.renew(result..result.saturating_add(third))
-        }
-        nr::__NR_clone | nr::__NR_clone3 | nr::__NR_fork | nr::__NR_vfork if !is_thread => {
-            (ours.company.has_forked, ours.litter.must_stay) = (true, true);
-        }
-        nr::__NR_bind | nr::__NR_listen => ours.company.has_bound = true,
-        // One that has an address of its own is taken to call only that.
-        nr::__NR_connect | nr::__NR_sendto if number == nr::__NR_connect || fifth != 0 => {
-            ours.company.is_lasting |= !ours.company.has_bound;
-            ours.company.has_called = true;
-        }
-        nr::__NR_futex | nr::__NR_futex_wake => _ = ours.cast.wake(first, usize::MAX, u32::MAX),
-        nr::__NR_tkill => signalled(call, 0, 1),
-        nr::__NR_tgkill | nr::__NR_rt_tgsigqueueinfo => signalled(call, 1, 2),
-        nr::__NR_kill
-        | nr::__NR_rt_sigqueueinfo
-        | nr::__NR_timer_settime
-        | nr::__NR_timerfd_settime
-        | nr::__NR_inotify_add_watch
-        | nr::__NR_mq_notify => ours.company.is_lasting = true,
-        _ => ours.company.is_lasting |= is_timed,
-    }
-}
-
-/// The thread in argument `target` has been sent the signal in argument `signal`.
-fn signalled(call: &mut Call, target: usize, signal: usize) {
-    let (tid, signal) =
-        (call.task.registers.syscall_args()[target], call.int(signal).cast_unsigned());
-    let is_heeded = bit(signal) != 0
-        && match call.task.process.borrow_mut().action(signal).handler {
-            DEFAULT => default_action(signal) != Default::Ignore,
-            handler => handler != IGNORE,
-        };
-    let cast = &mut conductor(call.turn).cast;
-    let Some(thread) = cast.with_tid((tid & 0xffff_ffff) as u32).filter(|&it| it != cast.running)
-    else {
-        return;
-    };
-    let player = cast.player(thread);
-    match &mut player.wait {
-        Wait::Outside { is_dormant, .. } => *is_dormant = false,
-        _ => player.is_signalled |= is_heeded && player.thread.mask.get() & bit(signal) == 0,
-    }
-}
-
-/// Keeps a digest of what `call` gave, by which a run that doesn't repeat another is explained.
-fn note(call: &mut Call) {
-    let result = call.task.registers[Rax];
-    let mut digest = result;
-    for buffer in &call.task.buffers.plan.buffers {
-        let mut bytes = [0; 256];
-        let length = if buffer.read_first { buffer.capacity } else { buffer.capacity.min(result) };
-        let bytes = &mut bytes[..machine::layout::index(length.min(256))];
-        if result.cast_signed() >= 0 && memory::read(buffer.address, bytes) == bytes.len() {
-            digest = xxh3_64_with_seed(bytes, digest);
-        }
-    }
-    // The ids of threads are the kernel's, and differ in every run.
-    let is_id = kinds::clone_flags(call).is_some_and(|flags| flags & CLONE_THREAD != 0);
-    let (number, ours) = (call.number, conductor(call.turn));
-    if ours.calls.len() < MAX_LISTED && !is_id {
-        ours.calls.push(Made {
-            step: ours.cast.step,
-            number,
-            digest: (digest & 0xffff_ffff) as u32,
-        });
+        aftermath::succeeded(call, result.cast_unsigned());
     }
 }

@@ -6,7 +6,11 @@ use super::super::conductor;
 use super::super::turns::{self, Intent};
 use crate::live::calls::{self, Call};
 use crate::process::failure;
-use linux_raw_sys::general::{__NR_nanosleep, CLOCK_MONOTONIC, SA_RESTART, TIMER_ABSTIME};
+use linux_raw_sys::general::{
+    __NR_nanosleep, __NR_setitimer, __NR_timer_settime, __NR_timerfd_settime, CLOCK_MONOTONIC,
+    SA_RESTART, TIMER_ABSTIME,
+};
+use machine::host::memory;
 use machine::host::signals::IGNORE;
 use protocol::explore::{Marked, Mishap};
 use rustix::io::Errno;
@@ -78,5 +82,23 @@ pub fn sleep(call: &mut Call, thread: u32) {
             failure(Errno::INTR),
             &[(if is_absolute { 0 } else { left }, rest.as_flattened())],
         );
+    }
+}
+
+/// If `call` sets one of the kernel's timers, has that expire no sooner than the virtual clock
+/// says.
+pub fn make_timer_relative(call: &mut Call) {
+    if !matches!(call.number, __NR_timer_settime | __NR_timerfd_settime | __NR_setitimer) {
+        return;
+    }
+    let is_absolute =
+        call.number != __NR_setitimer && call.int(1).cast_unsigned() & TIMER_ABSTIME != 0;
+    let clock = &mut conductor(call.turn).clock;
+    clock.tether();
+    let time = time_at(call.args[2].wrapping_add(16), 1).filter(|&time| is_absolute && time != 0);
+    if let Some((time, interval)) = time.zip(memory::array::<16>(call.args[2])) {
+        let left = to_bytes(clock.until(time).max(1), 1);
+        call.task.buffers.path = [&interval, left.as_flattened()].concat();
+        (call.args[1], call.args[2]) = (0, call.task.buffers.path.as_ptr() as u64);
     }
 }

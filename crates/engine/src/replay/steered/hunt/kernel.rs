@@ -111,7 +111,8 @@ impl Kernel {
         };
         let channel = match int(call.number) {
             nr::__NR_clone | nr::__NR_clone3 | nr::__NR_vfork => {
-                // glibc hands out old stacks again, under a lock that orders nothing of the program's.
+                // glibc hands out old stacks again, under a lock that orders nothing of the
+                // program's.
                 new_stack(&call, regions).into_iter().for_each(|stack| observer.renew(stack));
                 let id = result.and_then(|id| u32::try_from(id).ok());
                 self.expected.extend(id);
