@@ -4,8 +4,6 @@ use recording::folder::Reason;
 use recording::process::{Exit, LogId};
 use supervisor::{Alarm, Sign};
 
-const SIGKILL: u8 = 9;
-
 #[derive(Clone, Debug)]
 pub struct Trigger {
     pub reason: Reason,
@@ -39,10 +37,8 @@ impl Trigger {
     /// `who` has ended. `is_oom` says whether the OOM killer has been at work lately.
     pub fn death(who: &str, exit: Exit, is_oom: bool, place: Place) -> Self {
         let (reason, how) = match exit {
-            Exit::Signal(SIGKILL) if is_oom => {
-                (Reason::OutOfMemory, "was killed by the OOM killer".into())
-            }
-            Exit::Signal(SIGKILL) => (Reason::Killed, "was killed by SIGKILL".into()),
+            Exit::KILLED if is_oom => (Reason::OutOfMemory, "was killed by the OOM killer".into()),
+            Exit::KILLED => (Reason::Killed, "was killed by SIGKILL".into()),
             Exit::Signal(signal) => {
                 (Reason::Crash, format!("was killed by {}", linux::signal::name(signal.into())))
             }

@@ -51,13 +51,8 @@ pub struct Stacks<'a> {
 }
 
 impl<'a> Stacks<'a> {
-    /// `None` if the replayer doesn't answer.
-    pub fn new(recording: &'a Recording, here: &'a Replayer) -> Option<Self> {
-        Self::with_library(recording, here, Rc::default()).ok()
-    }
-
-    /// The same, with symbols that may be loaded already.
-    pub fn with_library(
+    /// Those where `here` stands. `library` may have their symbols loaded already.
+    pub fn new(
         recording: &'a Recording,
         here: &'a Replayer,
         library: Rc<Library>,

@@ -45,6 +45,9 @@ pub enum Exit {
 }
 
 impl Exit {
+    /// By SIGKILL.
+    pub const KILLED: Self = Self::Signal(9);
+
     /// The status that a shell would report.
     pub fn shell_status(self) -> u8 {
         match self {

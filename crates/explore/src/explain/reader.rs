@@ -43,12 +43,7 @@ impl Reader<'_> {
     }
 
     fn stacks(&self) -> Option<Stacks<'_>> {
-        Stacks::with_library(
-            self.recording,
-            self.history.as_ref()?.here(),
-            Rc::clone(&self.library),
-        )
-        .ok()
+        Stacks::new(self.recording, self.history.as_ref()?.here(), Rc::clone(&self.library)).ok()
     }
 
     pub fn stack(&self, thread: u32) -> Option<Stack> {

@@ -19,7 +19,6 @@ const AFTERMATH: u64 = 1_000_000_000;
 const SUSPECT: u64 = 10_000_000_000;
 /// How many of the processes that go on are looked at for the one that hangs.
 const MAX_LIVING: usize = 256;
-const SIGKILL: Exit = Exit::Signal(9);
 
 pub struct Findings {
     pub incident: Incident,
@@ -124,7 +123,7 @@ pub fn leftover(recording: &Recording) -> Option<Trigger> {
 fn death(recording: &Recording, log: LogId) -> Option<Exit> {
     match recording.logs.get(&log)?.ended.as_ref()?.outcome {
         Outcome::Exit(exit) => Some(exit),
-        Outcome::Killed => Some(SIGKILL),
+        Outcome::Killed => Some(Exit::KILLED),
         _ => None,
     }
 }
@@ -150,8 +149,9 @@ fn first_to_die(recording: &Recording, since: u64, time: u64) -> Option<LogId> {
     let passed_on =
         passed_on.min_by_key(|it| (ended(it.0), std::cmp::Reverse(it.0))).map(|it| it.0);
     let root = processes.first().filter(|it| it.fate != Fate::Ended(Exit::Status(0)));
-    let killed =
-        root.filter(|_| recording.root == Some(SIGKILL)).and_then(|it| it.logs.last().copied());
+    let killed = root
+        .filter(|_| recording.root == Some(Exit::KILLED))
+        .and_then(|it| it.logs.last().copied());
     fault.map(|it| it.1.moment.log).or(killed).or(passed_on).or_else(|| root?.logs.last().copied())
 }
 

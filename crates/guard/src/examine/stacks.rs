@@ -68,7 +68,7 @@ pub fn at(
     let first = chosen.unwrap_or(if is_fault { here.thread() } else { here.last_thread() });
     let mut threads: Vec<_> = here.threads().ok()?.into_iter().map(|thread| thread.id).collect();
     threads.sort_by_key(|&thread| thread != first);
-    let stacks = Stacks::new(recording, here)?;
+    let stacks = Stacks::new(recording, here, Default::default()).ok()?;
     let stacks = threads.into_iter().take(MAX_THREADS).filter_map(|it| stacks.of(it));
     Some((stacks.collect(), listener.printed))
 }

@@ -23,7 +23,6 @@ use supervisor::{Alarm, Notice, Pauses, Sign, memory};
 const DOUBTFUL: [u32; 2] = [SIGINT, SIGQUIT];
 const DOUBT: Duration = Duration::from_secs(60);
 const PROMPT: Duration = Duration::from_secs(3);
-const SIGKILL: Exit = Exit::Signal(9);
 
 impl Guard<'_> {
     pub(super) fn hear_signals(&mut self) {
@@ -83,7 +82,7 @@ impl Guard<'_> {
         let heirs = members.into_iter().flatten().filter(|it| it.is_child && !it.is_copy);
         let heir = heirs.min_by_key(|it| (it.started, it.pid.as_raw_pid())).map(|it| it.pid);
         self.parent.follow(heir);
-        let is_oom = exit == SIGKILL && self.is_oom();
+        let is_oom = exit == Exit::KILLED && self.is_oom();
         let Some(mut watched) = self.current.take() else { return };
         if heir.is_some() {
             watched.root = heir;
@@ -167,7 +166,7 @@ impl Guard<'_> {
             Notice::Unstuck => watched.is_hanging &= self.check.is_some(),
             Notice::Alarm(alarm) if index.is_none() => self.alarm(&alarm),
             // The program's own end is known, and the guard may have killed the others.
-            Notice::Alarm(Alarm { sign: Sign::Died(SIGKILL), .. }) => {}
+            Notice::Alarm(Alarm { sign: Sign::Died(Exit::KILLED), .. }) => {}
             Notice::Alarm(alarm) => {
                 if !watched.ending.iter().any(|it| it.reason != Reason::Stopped) {
                     watched.ending.push(Trigger::of(&alarm, false));
@@ -210,7 +209,7 @@ impl Guard<'_> {
     }
 
     fn alarm(&mut self, alarm: &Alarm) {
-        let is_oom = alarm.sign == Sign::Died(SIGKILL);
+        let is_oom = alarm.sign == Sign::Died(Exit::KILLED);
         let is_root = self
             .current
             .as_ref()
@@ -218,7 +217,7 @@ impl Guard<'_> {
             .is_some_and(|it| it.as_raw_pid().cast_unsigned() == alarm.pid);
         match alarm.sign {
             Sign::Died(_) if is_root => {}
-            Sign::Died(SIGKILL) if self.stop_signal().is_some() => {}
+            Sign::Died(Exit::KILLED) if self.stop_signal().is_some() => {}
             // A check knows better whether the program is of any use.
             Sign::Deadlock if is_root => self.hang(Trigger::of(alarm, false), self.check.is_none()),
             _ => {

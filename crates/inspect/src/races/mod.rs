@@ -103,7 +103,7 @@ impl<'a> Search<'a> {
             let steer::Sighting { thread, at, deed } = accesses[side];
             history.pass_to(at, &mut ())?;
             let here = history.here();
-            let stacks = Stacks::with_library(self.recording, here, Rc::clone(&self.library))?;
+            let stacks = Stacks::new(self.recording, here, Rc::clone(&self.library))?;
             let frames = stacks.of(thread).map(|stack| stack.frames).unwrap_or_default();
             // With no rip, a moment at an event would be taken for that event's thread.
             let rip = here.registers(thread)?.map_or(0, |state| state.values[State::RIP]);

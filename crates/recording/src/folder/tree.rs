@@ -4,8 +4,6 @@ use super::{Outcome, Recording, Text};
 use crate::process::{Exit, LogId, Origin};
 use std::collections::BTreeMap;
 
-const SIGKILL: u8 = 9;
-
 /// One process, through all the programs that it ran.
 #[derive(Clone, Debug)]
 pub struct Process {
@@ -58,10 +56,10 @@ impl Recording {
             let fate = match log.ended.as_ref().map(|ended| &ended.outcome) {
                 Some(Outcome::Exit(exit)) => Fate::Ended(*exit),
                 Some(Outcome::Abandoned(reason)) => Fate::Abandoned(reason.clone()),
-                Some(Outcome::Killed) => Fate::Ended(Exit::Signal(SIGKILL)),
+                Some(Outcome::Killed) => Fate::Ended(Exit::KILLED),
                 // It stands only if no log follows: the process was then killed in mid-exec.
                 Some(Outcome::Exec) if self.finished.is_some() && self.root.is_some() => {
-                    Fate::Ended(Exit::Signal(SIGKILL))
+                    Fate::Ended(Exit::KILLED)
                 }
                 Some(Outcome::Exec | Outcome::Cut) | None => Fate::Unknown,
             };

@@ -13,7 +13,6 @@ const STUCK: Duration = Duration::from_secs(2);
 /// A longer line is matched in pieces, and only so much of it is passed on.
 const MAX_LINE: usize = 64 << 10;
 const SHOWN: usize = 1000;
-const SIGKILL: u8 = 9;
 
 /// Watches one process.
 #[derive(Default)]
@@ -62,7 +61,7 @@ impl Sentry {
     pub fn end(&self, outcome: &Outcome, pattern: Option<&Regex>) -> Option<Sign> {
         match outcome {
             Outcome::Exit(exit) if self.has_crashed => Some(Sign::Died(*exit)),
-            Outcome::Killed => Some(Sign::Died(Exit::Signal(SIGKILL))),
+            Outcome::Killed => Some(Sign::Died(Exit::KILLED)),
             _ => self
                 .lines
                 .iter()

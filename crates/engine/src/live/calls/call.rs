@@ -8,7 +8,7 @@ use crate::process::failure;
 use alloc::format;
 use alloc::vec::Vec;
 use linux::calls::{self, Blocking, Refusal};
-use linux_raw_sys::general::PATH_MAX;
+use linux_raw_sys::general::{self as nr, PATH_MAX};
 use machine::Register::Rax;
 use machine::host::memory;
 use recording::event::{Effect, Kind, Syscall};
@@ -64,6 +64,17 @@ impl<'a> Call<'a> {
         self.task.buffers.texts[..self.texts]
             .first()
             .map(|(index, text)| (usize::from(*index), &text[..]))
+    }
+
+    /// Its flags, if it opens a file.
+    pub fn open_flags(&self) -> Option<u32> {
+        match self.number {
+            nr::__NR_open => Some(self.int(1).cast_unsigned()),
+            nr::__NR_openat | nr::__NR_open_by_handle_at => Some(self.int(2).cast_unsigned()),
+            nr::__NR_openat2 => memory::array(self.args[2]).map(u32::from_le_bytes),
+            nr::__NR_creat => Some(nr::O_CREAT | nr::O_TRUNC | nr::O_WRONLY),
+            _ => None,
+        }
     }
 
     /// The event that would say that the call was entered.

@@ -12,10 +12,8 @@ use alloc::{format, vec};
 use core::cell::RefCell;
 use linux::calls::Arg;
 use linux_raw_sys::general::{
-    __NR_creat, __NR_getdents64, __NR_open, __NR_openat2, __NR_symlink, __NR_symlinkat, AT_FDCWD,
-    O_ACCMODE, O_DIRECT, O_PATH, O_RDONLY, O_WRONLY,
+    __NR_getdents64, __NR_symlink, __NR_symlinkat, AT_FDCWD, O_ACCMODE, O_DIRECT, O_PATH, O_RDONLY,
 };
-use machine::host::memory;
 use machine::layout::index;
 use rustix::fd::{AsRawFd, BorrowedFd};
 use rustix::fs::{CWD, PROC_SUPER_MAGIC, fstatfs};
@@ -72,12 +70,7 @@ pub fn divert(call: &mut Call) {
 }
 
 pub fn open(call: &mut Call) -> Option<()> {
-    let flags = match call.number {
-        __NR_open => call.int(1).cast_unsigned(),
-        __NR_creat => O_WRONLY,
-        __NR_openat2 => memory::array(call.args[2]).map_or(0, u32::from_le_bytes),
-        _ => call.int(2).cast_unsigned(),
-    };
+    let flags = call.open_flags().unwrap_or(0);
     let Ok(fd @ 0..) = i32::try_from(plain::make(call)?) else { return Some(()) };
     if flags & O_PATH != 0 {
         return Some(());

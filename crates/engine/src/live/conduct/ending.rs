@@ -100,7 +100,7 @@ fn kill(task: &Task, turn: &mut Turn, end: End) -> ! {
 
 /// Ends the process as SIGKILL would, but with its log whole.
 pub fn die(task: &Task, turn: &mut Turn) -> ! {
-    calls::leave_as_owner(task, turn, Exit::Signal(SIGKILL.to_le_bytes()[0]));
+    calls::leave_as_owner(task, turn, Exit::KILLED);
     loop {
         kernel::call(__NR_kill, &[task::pid().into(), SIGKILL.into()]);
     }

@@ -24,17 +24,6 @@ fn identity(path: &[u8]) -> Option<Identity> {
     lstat(path).ok().map(|it| (it.st_dev, it.st_ino))
 }
 
-/// The flags of a call that opens a file.
-pub fn open_flags(call: &Call) -> Option<u32> {
-    match call.number {
-        nr::__NR_open => Some(call.int(1).cast_unsigned()),
-        nr::__NR_openat => Some(call.int(2).cast_unsigned()),
-        nr::__NR_openat2 => memory::array(call.args[2]).map(u32::from_le_bytes),
-        nr::__NR_creat => Some(O_CREAT | O_TRUNC | nr::O_WRONLY),
-        _ => None,
-    }
-}
-
 fn absolute(folder: i32, path: &[u8]) -> Vec<u8> {
     let link = if folder == AT_FDCWD {
         "/proc/self/cwd".into()
@@ -69,7 +58,7 @@ pub fn paths(call: &Call) -> Vec<Vec<u8>> {
 impl Litter {
     /// Looks at what `call` is about to do. Returns the path that it may make.
     pub fn before(&mut self, call: &Call) -> Option<Vec<u8>> {
-        let (mut paths, flags) = (paths(call), open_flags(call).unwrap_or(0));
+        let (mut paths, flags) = (paths(call), call.open_flags().unwrap_or(0));
         let (makes, destroys) = match call.number {
             nr::__NR_mkdir
             | nr::__NR_mkdirat

@@ -1,7 +1,7 @@
 //! What exploring needs to know of each system call. One that is not listed is taken to do the
 //! most.
 
-use super::super::litter::{open_flags, paths};
+use super::super::litter::paths;
 use super::descriptors::is_output;
 use crate::live::calls::Call;
 use crate::process::descriptor;
@@ -59,7 +59,7 @@ pub fn reach(call: &Call) -> Reach {
             let is_private = call.int(3).cast_unsigned() & MAP_TYPE == MAP_PRIVATE;
             only(is_private || third & PROT_WRITE == 0, Reach::Repeatable, Reach::Process)
         }
-        __NR_open | __NR_openat | __NR_openat2 => match open_flags(call).unwrap_or(0) {
+        __NR_open | __NR_openat | __NR_openat2 => match call.open_flags().unwrap_or(0) {
             flags if flags & (O_ACCMODE | O_CREAT | O_TRUNC) == O_RDONLY => Reach::Repeatable,
             flags => only(flags & __O_TMPFILE != 0 || call.path().is_some_and(|it| it.1 == b"/dev/null"), Reach::Process, Reach::World),
         },
