@@ -42,7 +42,8 @@ fn channels() {
 }
 
 fn locks() {
-    let shared = Arc::new((Mutex::new(Vec::new()), Condvar::new(), RwLock::new(0), Barrier::new(4)));
+    let shared =
+        Arc::new((Mutex::new(Vec::new()), Condvar::new(), RwLock::new(0), Barrier::new(4)));
     let spawn = |id: u32| {
         let shared = Arc::clone(&shared);
         thread::spawn(move || {
