@@ -20,8 +20,10 @@ use std::time::{Duration, Instant};
 const SIMPLIFYING: (u32, Duration) = (3000, Duration::from_secs(10));
 const PROVING: (u32, Duration) = (2000, Duration::from_secs(3));
 
-/// How many preemptions are tried alone, and with how many early timeouts.
+/// How many preemptions are tried alone, at how many passes the last is, and with how many
+/// early timeouts.
 const HOLDS: usize = 128;
+const PASSES: u64 = 64;
 const HURRIES: [u32; 5] = [0, 1, 2, 3, 5];
 
 pub struct Shrunk {
@@ -50,6 +52,7 @@ pub fn shrink(lanes: &mut Lanes, met: Met, coverage: &Coverage) -> Result<Shrunk
     let mut shrinker =
         Shrinker { lanes, best: met, tried: HashSet::new(), trials: 0, until: Instant::now() };
     shrinker.allow(SIMPLIFYING);
+    shrinker.drop_end()?;
     shrinker.hold_at_sites()?;
     while shrinker.drop_end()? | shrinker.drop_mishaps()? | shrinker.join_runs()? {}
     shrinker.allow(PROVING);
@@ -109,10 +112,12 @@ impl Shrinker<'_, '_, '_> {
     fn hold_at_sites(&mut self) -> Result<(), Error> {
         let (steps, mut holds) = (&self.best.outcome.steps, Vec::new());
         let (mut passes, mut preempted) = (HashMap::<u64, u64>::new(), HashSet::new());
+        let mut latest = None;
         for (before, step) in steps.iter().zip(steps.iter().skip(1)) {
             let count = passes.entry(step.op.site).or_default();
             if preempted.remove(&step.thread) {
                 holds.extend([(step.op.site, 0), (step.op.site, *count)]);
+                latest = Some(step.op.site);
             }
             *count += 1;
             preempted.extend(step.preempts.then_some(before.thread));
@@ -120,7 +125,11 @@ impl Shrinker<'_, '_, '_> {
         // A thread that was preempted for good has no step to say where, but others may have.
         holds.extend(self.best.order.sites.iter().map(|&site| (site, 0)));
         holds.sort_unstable_by_key(|&(site, count)| (count > 0, passes.get(&site), site, count));
-        holds.dedup();
+        // The last is likeliest to matter. A plain run may come to it after any number of passes.
+        holds
+            .splice(..0, latest.into_iter().flat_map(|site| (0..PASSES).map(move |it| (site, it))));
+        let mut known = HashSet::new();
+        holds.retain(|&hold| known.insert(hold));
         holds.truncate(HOLDS);
         let last = self.best.outcome.script.0.last().map(|run| run.thread);
         let ways = [(0, last)].into_iter().chain(HURRIES.map(|hurries| (hurries, None)));
