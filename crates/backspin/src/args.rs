@@ -5,8 +5,8 @@ use crate::size::Size;
 use crate::streams;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
-use debugger::Named;
 use explore::{Mishap, Strategy};
+use recording::folder::Named;
 use regex::bytes::Regex;
 use std::ffi::OsString;
 use std::num::NonZero;
@@ -320,9 +320,18 @@ fn time_or_none(text: &str) -> Result<Duration, &'static str> {
 
 #[derive(clap::Args)]
 pub struct Source {
-    /// A recording's folder, its name in $BACKSPIN_HOME, or `latest`
+    /// A recording's folder, a pack, a name in $BACKSPIN_HOME, or `latest`
     #[arg(value_name = "REC", default_value = "latest")]
     pub recording: PathBuf,
+    /// A recording, pack or folder that has what the pack leaves out
+    #[arg(long, value_name = "REC")]
+    pub base: Vec<PathBuf>,
+    /// An age or SSH private key that opens an encrypted pack
+    #[arg(long, value_name = "KEYFILE")]
+    pub identity: Vec<PathBuf>,
+    /// Replay even where the replayer can't be confined, and let its output drive the terminal
+    #[arg(long)]
+    pub trust: bool,
 }
 
 #[derive(clap::Args)]

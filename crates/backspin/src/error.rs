@@ -1,7 +1,7 @@
 //! An error is a kind, which sets the exit status, a cause and a hint.
 
 use crate::{show, streams};
-use recording::folder::{self, Problem};
+use recording::folder::{self, Problem, Unfound};
 use std::io;
 
 /// What a command returns: its exit status, unless it failed.
@@ -89,6 +89,16 @@ impl From<folder::Error> for Error {
             }
         };
         Self::new(Kind::Failed, error).hint(hint)
+    }
+}
+
+impl From<Unfound> for Error {
+    fn from(error: Unfound) -> Self {
+        match error {
+            Unfound::Recording(error) => error.into(),
+            Unfound::Refused(reason) => Self::new(Kind::Usage, reason)
+                .hint("`backspin info` lists the notes, and `backspin events` the moments"),
+        }
     }
 }
 

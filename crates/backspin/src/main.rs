@@ -4,6 +4,7 @@ mod args;
 mod commands;
 mod engine;
 mod error;
+mod launch;
 mod select;
 mod show;
 mod size;

@@ -1,5 +1,6 @@
 //! Finds the recording and the process that the user named.
 
+use crate::args::Source;
 use crate::error::{Error, Kind};
 use crate::show;
 use recording::folder::{Home, Process, Recording, Text};
@@ -32,8 +33,8 @@ pub fn folder(name: &Path) -> Result<PathBuf, Error> {
     Ok(in_home.filter(|path| is_bare && !name.exists() && path.exists()).unwrap_or(name.into()))
 }
 
-pub fn open(name: &Path) -> Result<Recording, Error> {
-    Ok(Recording::open(&folder(name)?)?)
+pub fn open(source: &Source) -> Result<Recording, Error> {
+    Ok(Recording::open(&folder(&source.recording)?)?)
 }
 
 /// The index of the one process that `name` means: by its id, by a program that it ran, or as

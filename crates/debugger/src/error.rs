@@ -1,5 +1,6 @@
 //! Why debugging, or one request of the debugger's, failed.
 
+use recording::folder::Unfound;
 use std::{fmt, io};
 
 /// Why debugging, or one request of the debugger's, failed.
@@ -36,6 +37,15 @@ impl From<timeline::Error> for Error {
 impl From<recording::folder::Error> for Error {
     fn from(error: recording::folder::Error) -> Self {
         Self::Timeline(error.into())
+    }
+}
+
+impl From<Unfound> for Error {
+    fn from(error: Unfound) -> Self {
+        match error {
+            Unfound::Recording(error) => error.into(),
+            Unfound::Refused(reason) => Self::Refused(reason),
+        }
     }
 }
 

@@ -13,7 +13,7 @@ mod target;
 
 pub use error::Error;
 pub use front::{Client, Front, Terminal};
-pub use target::{Live, Named, Spot, Subject};
+pub use target::{Live, Subject};
 
 use target::Target;
 use timeline::{Launcher, Means};

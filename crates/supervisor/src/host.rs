@@ -19,6 +19,18 @@ pub fn cpu() -> Cpu {
     }
 }
 
+fn distribution() -> Option<String> {
+    let paths = ["/etc/os-release", "/usr/lib/os-release"];
+    pretty_name(&paths.iter().find_map(|path| std::fs::read_to_string(path).ok())?)
+}
+
+/// The lines are a shell's assignments, so the last counts and it may be quoted.
+fn pretty_name(release: &str) -> Option<String> {
+    let value = release.lines().rev().find_map(|it| it.trim().strip_prefix("PRETTY_NAME="))?;
+    let unquoted = ['"', '\''].iter().find_map(|&it| value.strip_prefix(it)?.strip_suffix(it));
+    Some(unquoted.unwrap_or(value).replace('\\', ""))
+}
+
 /// Nanoseconds since 1970.
 pub fn now() -> u64 {
     let since = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
@@ -31,8 +43,23 @@ pub(crate) fn header(command: &[OsString]) -> Header {
         cwd: Text::from(&std::env::current_dir().unwrap_or_default()),
         time: now(),
         kernel: rustix::system::uname().release().to_string_lossy().into_owned(),
+        distribution: distribution().unwrap_or_default(),
         cpu: cpu(),
         clock: recording::event::CLOCK.into(),
         recorder: env!("CARGO_PKG_VERSION").into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::pretty_name;
+
+    #[test]
+    fn the_distribution_is_named_however_it_is_quoted() {
+        for line in ["\"Some OS\"", "'Some OS'\r", "Some\\ OS"] {
+            let release = format!("ID=some\n#PRETTY_NAME=x\nPRETTY_NAME={line}\n");
+            assert_eq!(pretty_name(&release).unwrap(), "Some OS");
+        }
+        assert_eq!(pretty_name("ID=some\n"), None);
     }
 }

@@ -1,15 +1,15 @@
 //! `debug` and `live`.
 
-use super::replay::{cores, explain, launcher, require_known_clock};
 use crate::args::{Debugger, Selection, Source};
 use crate::error::{Error, Kind, Status};
+use crate::launch::{cores, explain, launcher, launcher_for};
 use crate::{engine, select, show, streams};
-use debugger::{Client, Front, Live, Named, Spot, Subject, Terminal};
-use recording::folder::{Home, Recording};
+use debugger::{Client, Front, Live, Subject, Terminal};
+use recording::folder::{Home, Named, Recording, Spot};
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use supervisor::{Destination, Job, Policy, memory};
-use timeline::Means;
+use timeline::{Launcher, Means};
 
 pub fn debug(
     source: &Source,
@@ -17,13 +17,10 @@ pub fn debug(
     at: Option<Named>,
     debugger: Debugger,
 ) -> Status {
-    let recording = select::open(&source.recording)?;
-    require_known_clock(&recording)?;
+    let recording = select::open(source)?;
+    let launcher = launcher_for(&recording, source)?;
     recording.check_lengths()?;
-    let at = at.map(|at| at.find(&recording)).transpose();
-    let (at, note) = at
-        .map_err(|error| Error::new(Kind::Usage, error).hint("`backspin info` lists them"))?
-        .unzip();
+    let (at, note) = at.map(|at| at.find(&recording)).transpose()?.unzip();
     note.flatten().into_iter().for_each(|note| streams::say(&note));
     let processes = recording.processes();
     let (first, others) = recording.failures(&processes)?;
@@ -44,8 +41,8 @@ pub fn debug(
     if processes.len() > 1 {
         streams::say(&format!("debugging process {}: {}", process.pid, show::process(process)));
     }
-    let folder = recording.folder().to_owned();
-    run(Subject::Recorded { recording: recording.into(), logs, failure, at }, debugger, &folder)
+    let subject = Subject::Recorded { recording: recording.clone().into(), logs, failure, at };
+    run(subject, &launcher, debugger, || Some(recording))
 }
 
 pub fn live(output: Option<PathBuf>, command: Vec<OsString>, debugger: Debugger) -> Status {
@@ -64,7 +61,9 @@ pub fn live(output: Option<PathBuf>, command: Vec<OsString>, debugger: Debugger)
         policy,
     })?);
     let folder = live.folder().to_owned();
-    let status = run(Subject::Live(&mut live), debugger, &folder);
+    let status = launcher().and_then(|launcher| {
+        run(Subject::Live(&mut live), &launcher, debugger, || Recording::open(&folder).ok())
+    });
     let recorded = live.finish(is_kept, &mut streams::say);
     match recorded.exit {
         // The engine has said why the command can't be run.
@@ -75,17 +74,23 @@ pub fn live(output: Option<PathBuf>, command: Vec<OsString>, debugger: Debugger)
     }
 }
 
-fn run(subject: Subject, debugger: Debugger, folder: &Path) -> Status {
+/// `recording` gives what has been recorded, to explain a failure with.
+fn run(
+    subject: Subject,
+    launcher: &Launcher,
+    debugger: Debugger,
+    recording: impl FnOnce() -> Option<Recording>,
+) -> Status {
     let Debugger { batch, scripts, port, lldb, symbols, source_map, memory } = debugger;
     let client = port.map_or(if lldb { Client::Lldb } else { Client::Gdb }, Client::Port);
     let terminal = Terminal { say: streams::say, inert: show::inert, shows_progress: !batch };
     let front = Front { client, is_batch: batch, scripts, symbols, source_map, terminal };
     let means =
         Means { memory: memory.map_or_else(|| memory::total() / 4, |it| it.0), slots: cores() };
-    debugger::debug(subject, &launcher()?, means, &front).map_err(|error| match error {
-        debugger::Error::Timeline(error) => match Recording::open(folder) {
-            Ok(recording) => explain(&recording, error),
-            Err(_) => Error::new(Kind::Failed, error),
+    debugger::debug(subject, launcher, means, &front).map_err(|error| match error {
+        debugger::Error::Timeline(error) => match recording() {
+            Some(recording) => explain(&recording, error),
+            None => Error::new(Kind::Failed, error),
         },
         debugger::Error::Refused(_) => Error::new(Kind::Usage, error).hint(
             "`backspin info` lists the processes and failures, and `backspin events` the moments",

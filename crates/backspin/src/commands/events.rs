@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use std::collections::HashMap;
 
 pub fn events(source: &Source, selection: &Selection, format: Format) -> Status {
-    let recording = select::open(&source.recording)?;
+    let recording = select::open(source)?;
     let processes = recording.processes();
     let index = match &selection.process {
         Some(name) => select::process(&recording, &processes, name)?,

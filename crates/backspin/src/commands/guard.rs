@@ -1,9 +1,9 @@
 //! `guard`, `save` and `status`.
 
 use super::incident;
-use super::replay::{launcher, plain_launcher};
 use crate::args::{Format, Guard};
 use crate::error::{Error, Status};
+use crate::launch::{launcher, plain_launcher};
 use crate::streams::{self, Report};
 use crate::{engine, show};
 use guard::{Kind, Options, Running, Stored};

@@ -28,7 +28,7 @@ struct Info {
 }
 
 pub fn info(source: &Source, selection: &Selection, format: Format) -> Status {
-    let recording = select::open(&source.recording)?;
+    let recording = select::open(source)?;
     let sizes = recording.check_lengths()?;
     let processes = recording.processes();
     let listed = match &selection.process {

@@ -12,7 +12,7 @@ mod record;
 mod replay;
 
 pub use debug::{debug, live};
-pub use events::events;
+pub use events::{events, line_at};
 pub use explore::explore;
 pub use guard::{guard, save, status};
 pub use info::info;

@@ -1,8 +1,8 @@
 //! `races`.
 
-use super::replay::{cores, explain, launcher, require_known_clock};
 use crate::args::{Format, Selection, Source};
 use crate::error::{Error, Kind, Status};
+use crate::launch::{cores, explain, launcher_for};
 use crate::streams::{self, Report};
 use crate::{select, show};
 use inspect::Library;
@@ -29,8 +29,8 @@ pub fn races(
     format: Format,
 ) -> Status {
     let (suppressions, library) = (read_suppressions(suppressions)?, find_symbols(symbols)?);
-    let recording = select::open(&source.recording)?;
-    require_known_clock(&recording)?;
+    let recording = select::open(source)?;
+    let launcher = launcher_for(&recording, source)?;
     recording.check_lengths()?;
     let mut processes = recording.processes();
     if let Some(name) = &selection.process {
@@ -38,7 +38,7 @@ pub fn races(
         select::logs(&recording, &processes[0])?;
     }
 
-    let (launcher, means) = (launcher()?, Means { memory: memory::total() / 4, slots: cores() });
+    let means = Means { memory: memory::total() / 4, slots: cores() };
     let mut search = Search::new(&recording, (&launcher, means), library, suppressions);
     let (mut found, mut stopped) = (0, None);
     for process in &processes {

@@ -1,24 +1,20 @@
 //! `replay` and `verify`.
 
-use super::events;
 use crate::args::{Format, Selection, Source};
 use crate::error::{Error, Kind, Status};
+use crate::launch::{cores, explain, launcher_for, owner};
 use crate::streams::{self, Raw, Report};
-use crate::{engine, select, show};
-use recording::event::{CLOCK, Stream};
+use crate::{select, show};
+use recording::event::Stream;
 use recording::folder::{Fate, Process, Recording, State};
 use recording::moment::Moment;
-use recording::process::LogId;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
-use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
-use std::num::NonZero;
-use std::{env, slice, thread};
-use timeline::{Launcher, Options, Scope, Sink, Summary};
+use std::slice;
+use timeline::{Options, Scope, Sink, Summary};
 
 pub fn replay(source: &Source, selection: &Selection, mark: bool) -> Status {
-    let recording = select::open(&source.recording)?;
+    let recording = select::open(source)?;
     let processes = recording.processes();
     let only = match &selection.process {
         Some(name) => Some(select::process(&recording, &processes, name)?),
@@ -28,6 +24,7 @@ pub fn replay(source: &Source, selection: &Selection, mark: bool) -> Status {
     let logs = process.map(|process| select::logs(&recording, process)).transpose()?;
     let summary = run(
         &recording,
+        source,
         logs.as_deref().map_or(Scope::All, Scope::Process),
         Some(&mut Printer::new(mark)),
     )?;
@@ -57,9 +54,9 @@ pub fn replay(source: &Source, selection: &Selection, mark: bool) -> Status {
 }
 
 pub fn verify(source: &Source, format: Format) -> Status {
-    let recording = select::open(&source.recording)?;
+    let recording = select::open(source)?;
     let processes = recording.processes();
-    let summary = run(&recording, Scope::Checkpoints, None)?;
+    let summary = run(&recording, source, Scope::Checkpoints, None)?;
     require_finished(&recording)?;
     require_whole(&recording, &processes, &summary)?;
 
@@ -75,8 +72,8 @@ pub fn verify(source: &Source, format: Format) -> Status {
             "ok": true,
             "processes": recorded,
             "logs": summary.logs.len(),
-        "checkpoints": checkpoints,
-        "compared": summary.compared,
+            "checkpoints": checkpoints,
+            "compared": summary.compared,
             "events": summary.events,
             "files": files,
         }))?;
@@ -92,86 +89,15 @@ pub fn verify(source: &Source, format: Format) -> Status {
     report.finish().map(|()| 0)
 }
 
-fn run(recording: &Recording, scope: Scope, sink: Option<&mut dyn Sink>) -> Result<Summary, Error> {
-    require_known_clock(recording)?;
-    timeline::replay(recording, &Options { launcher: &launcher()?, scope, slots: cores() }, sink)
+fn run(
+    recording: &Recording,
+    source: &Source,
+    scope: Scope,
+    sink: Option<&mut dyn Sink>,
+) -> Result<Summary, Error> {
+    let launcher = &launcher_for(recording, source)?;
+    timeline::replay(recording, &Options { launcher, scope, slots: cores() }, sink)
         .map_err(|error| explain(recording, error))
-}
-
-pub fn cores() -> NonZero<usize> {
-    thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN)
-}
-
-pub fn require_known_clock(recording: &Recording) -> Result<(), Error> {
-    if recording.header.clock != CLOCK {
-        let (path, clock) = (recording.folder().display(), &recording.header.clock);
-        return Err(Error::new(
-            Kind::Failed,
-            format!("{path} counts time on an unknown clock, {clock}"),
-        )
-        .hint(format!("replay it with backspin {}", recording.header.recorder)));
-    }
-    Ok(())
-}
-
-fn wrapper() -> OsString {
-    env::var_os("BACKSPIN_ENGINE_WRAPPER").unwrap_or_default()
-}
-
-pub fn launcher() -> Result<Launcher, Error> {
-    // Each process that was alive at one time may need an engine, and its descriptors, at once.
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
-    plain_launcher()
-}
-
-/// The same, but the limits stay as they are, for a program that is to inherit them.
-pub fn plain_launcher() -> Result<Launcher, Error> {
-    Launcher::new(engine::executable()?, &wrapper())
-        .map_err(|error| Error::new(Kind::Failed, format!("can't prepare the engine: {error}")))
-}
-
-pub fn explain(recording: &Recording, error: timeline::Error) -> Error {
-    let machine_hint = if !wrapper().is_empty() {
-        "try again without $BACKSPIN_ENGINE_WRAPPER"
-    } else {
-        "check the free memory and `ulimit -a`; if neither is the cause, please report this"
-    };
-    match error {
-        timeline::Error::Recording(error) => error.into(),
-        timeline::Error::Output(error) => Error::output(error),
-        timeline::Error::Diverged { moment, difference } => {
-            let cause = format!("replay diverged at {moment}, in {}", owner(recording, moment.log));
-            let mut error = Error::new(Kind::Failed, cause);
-            if let Some(line) = events::line_at(recording, moment) {
-                error = error.detail(format!("recorded: {line}"));
-            }
-            error.detail(format!("replayed: {difference}")).hint(divergence_hint(recording))
-        }
-        timeline::Error::Engine(log, reason) => {
-            Error::new(Kind::Failed, format!("can't replay {}: {reason}", owner(recording, log)))
-                .hint(machine_hint)
-        }
-        timeline::Error::System(..) => Error::new(Kind::Failed, error).hint(machine_hint),
-    }
-}
-
-fn divergence_hint(recording: &Recording) -> String {
-    let (theirs, ours) = (&recording.header.cpu, supervisor::host::cpu());
-    if *theirs == ours {
-        return "please report this, with the output of `backspin info`".into();
-    }
-    format!(
-        "it was recorded on another CPU, {} ({}), and this is {} ({}); a few instructions give \
-         results that differ between CPUs, so replay it on one like the first",
-        theirs.brand, theirs.vendor, ours.brand, ours.vendor
-    )
-}
-
-fn owner(recording: &Recording, log: LogId) -> String {
-    recording.logs.get(&log).map_or(format!("log {}", log.0), |log| {
-        format!("process {} ({})", log.begun.pid, show::word(&log.begun.program))
-    })
 }
 
 pub fn require_finished(recording: &Recording) -> Result<(), Error> {

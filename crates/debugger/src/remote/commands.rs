@@ -4,8 +4,9 @@
 use super::resume::Waiting;
 use super::{Detour, Reply, Server, bytecode, fields, malformed, number, numbers, ok};
 use crate::Error;
-use crate::target::{Line, Lines, Named, Why};
+use crate::target::{Line, Lines, Why};
 use protocol::steer::Cause;
+use recording::folder::Named;
 use std::sync::atomic::Ordering::Relaxed;
 use timeline::Outcome;
 

@@ -19,9 +19,10 @@ pub use wire::Socket;
 
 use crate::Error;
 use crate::front::{Progress, Terminal};
-use crate::target::{Library, Lines, Spot, Target, TlsFields};
+use crate::target::{Library, Lines, Target, TlsFields};
 use files::Files;
 use points::Points;
+use recording::folder::Spot;
 use rustix::event::Timespec;
 use std::sync::atomic::AtomicBool;
 use wire::{MAX_PACKET, Wire};

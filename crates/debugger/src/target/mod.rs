@@ -13,14 +13,13 @@ pub use lines::{Line, Lines};
 pub use live::Live;
 pub use moves::{Direction, Move, Why};
 pub use program::{Library, TlsFields};
-pub use spot::{Named, Spot};
 pub use sysroot::Sysroot;
 
 use crate::Error;
 use program::Program;
 use protocol::steer::{Hooks, Position, State, Thread};
 use recording::event::Place;
-use recording::folder::{Failure, Recording, Stretch, Text};
+use recording::folder::{Failure, Recording, Spot, Stretch, Text};
 use recording::moment::Moment;
 use recording::process::LogId;
 use std::path::Path;

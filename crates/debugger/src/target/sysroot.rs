@@ -95,11 +95,15 @@ impl Sysroot {
     }
 
     fn link(&self, recording: &Recording, name: &str, content: ContentId) -> io::Result<()> {
-        let (stored, place) = (recording.file_path(content).canonicalize()?, self.place(name));
+        let (length, place) =
+            (recording.files.get(&content).map_or(0, |it| it.0), self.place(name));
         let is_installed = ["/usr/", "/lib", "/opt/"].iter().any(|folder| name.starts_with(folder));
-        let is_here = is_installed && holds(Path::new(name), content, fs::metadata(&stored)?.len());
+        let is_here = is_installed && holds(Path::new(name), content, length);
         fs::create_dir_all(place.parent().unwrap_or(&self.folder))?;
-        symlink(if is_here { Path::new(name) } else { &stored }, place)
+        if is_here {
+            return symlink(name, place);
+        }
+        recording.place_file(content, &place).map_err(io::Error::other)
     }
 }
 

@@ -19,6 +19,7 @@ mod reader;
 mod record;
 mod retention;
 mod salvage;
+mod spot;
 mod stretch;
 mod text;
 mod tree;
@@ -34,9 +35,11 @@ pub use journal::{VERSION, is_locked as is_recording_now};
 pub use log::{Cursor, Events, LogReader, LogWriter};
 pub use reader::{Log, Recording, Sizes, State};
 pub use record::{
-    Annotation, Begun, Checkpoint, Cpu, Ended, Header, Outcome, Record, Segment, Unrecorded,
+    Annotation, Attachment, AttachmentKind, Begun, Checkpoint, Cpu, Ended, Header, Outcome, Record,
+    Segment, Unrecorded,
 };
 pub use retention::{LOG_ROOM, Selection};
+pub use spot::{Named, Spot, Unfound};
 pub use stretch::Stretch;
 pub use text::Text;
 pub use tree::{Fate, Process};

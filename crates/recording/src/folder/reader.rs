@@ -1,8 +1,8 @@
 //! Reading a recording.
 
-use super::Annotation;
 use super::error::{Error, Problem, Result, check_length};
 use super::journal::JournalReader;
+use super::{Annotation, Attachment};
 use super::{
     Begun, Checkpoint, Ended, Header, Incident, JOURNAL, Record, Segment, Text, Unrecorded,
 };
@@ -67,6 +67,10 @@ pub struct Recording {
     pub logs: BTreeMap<LogId, Log>,
     /// Its stored files, with their lengths and original paths.
     pub files: BTreeMap<ContentId, (u64, Text)>,
+    /// The files that are stored for a debugger.
+    pub attachments: Vec<Attachment>,
+    /// Whether it is a pack or came out of one, and so may be a stranger's.
+    pub is_received: bool,
     /// The chunks of its checkpoints, with their lengths.
     pub chunks: BTreeMap<ContentId, u64>,
     /// Why a guard or a search kept it, if one did.
@@ -94,6 +98,8 @@ impl Recording {
             header,
             logs: BTreeMap::new(),
             files: BTreeMap::new(),
+            attachments: Vec::new(),
+            is_received: false,
             chunks: BTreeMap::new(),
             incident: None,
             unrecorded: Vec::new(),
@@ -165,6 +171,8 @@ impl Recording {
             Record::File { content, length, path } => {
                 self.files.insert(content, (length, path));
             }
+            Record::Attachment(attachment) => self.attachments.push(attachment),
+            Record::Received => self.is_received = true,
             Record::Unrecorded(unrecorded) => {
                 self.logs.get(&unrecorded.log)?;
                 self.unrecorded.push(unrecorded);
@@ -200,7 +208,9 @@ impl Recording {
                 .chain(log.ended.clone().map(Record::Ended))
         });
         std::iter::once(Record::Header(self.header.clone()))
+            .chain(self.is_received.then_some(Record::Received))
             .chain(files)
+            .chain(self.attachments.iter().cloned().map(Record::Attachment))
             .chain(chunks)
             .chain(logs)
             .chain(self.unrecorded.iter().cloned().map(Record::Unrecorded))
@@ -225,7 +235,14 @@ impl Recording {
     }
 
     fn file_paths(&self) -> impl Iterator<Item = (PathBuf, Option<u64>)> {
-        self.files.iter().map(|(&id, file)| (content_path(&self.folder, id), Some(file.0)))
+        let stored = self.stored_files().into_iter();
+        stored.map(|(id, length)| (content_path(&self.folder, id), Some(length)))
+    }
+
+    /// The lengths of its mapped and attached files.
+    pub fn stored_files(&self) -> BTreeMap<ContentId, u64> {
+        let attached = self.attachments.iter().map(|it| (it.content, it.length));
+        attached.chain(self.files.iter().map(|(&id, file)| (id, file.0))).collect()
     }
 
     /// The path that it was opened by.
@@ -255,6 +272,13 @@ impl Recording {
     /// Where a stored file is.
     pub fn file_path(&self, content: ContentId) -> PathBuf {
         content_path(&self.folder, content)
+    }
+
+    /// Makes `path`, which must not exist, a way for another program to read a stored file.
+    pub fn place_file(&self, content: ContentId, path: &Path) -> Result<()> {
+        let stored = self.file_path(content);
+        let stored = stored.canonicalize().map_err(Error::reading(&stored))?;
+        std::os::unix::fs::symlink(stored, path).map_err(Error::writing(path))
     }
 
     /// Opens a stored file, without checking it.

@@ -40,6 +40,10 @@ pub enum Record {
         /// Where it was first found.
         path: Text,
     },
+    /// A file was stored for a debugger.
+    Attachment(Attachment),
+    /// The recording came in a pack, and so may be a stranger's.
+    Received,
     /// A process is about to execute a program natively.
     Unrecorded(Unrecorded),
     /// This process's last `Unrecorded` didn't happen after all.
@@ -85,6 +89,33 @@ pub struct Annotation {
     pub text: String,
 }
 
+/// A stored file that the program never mapped, and that a debugger needs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attachment {
+    /// What it is.
+    pub kind: AttachmentKind,
+    /// Where a debug file was found, or what DWARF calls a source.
+    pub path: Text,
+    /// Its hash.
+    #[serde(with = "hex")]
+    pub content: ContentId,
+    /// Its length.
+    pub length: u64,
+}
+
+/// What an [`Attachment`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AttachmentKind {
+    /// Symbols or DWARF that were split from a binary.
+    Debug,
+    /// A source file.
+    Source,
+    /// One from a later writer.
+    #[serde(other)]
+    Other,
+}
+
 /// What was recorded, and where.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Header {
@@ -96,6 +127,9 @@ pub struct Header {
     pub time: u64,
     /// The kernel's release.
     pub kernel: String,
+    /// What `os-release` calls the system, if anything.
+    #[serde(default)]
+    pub distribution: String,
     /// The processor.
     pub cpu: Cpu,
     /// The name of the clock that ticks are counted on.

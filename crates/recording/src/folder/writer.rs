@@ -9,6 +9,7 @@ use super::error::{Error, Problem, Result};
 use super::frame::{FrameWriter, Position};
 use super::journal::JournalWriter;
 use super::log::{Compressor, LogWriter};
+use super::{Attachment, AttachmentKind};
 use super::{Begun, Ended, Header, Home, Outcome, Record, Recording, Segment, Selection, State};
 use super::{CHUNKS, FILES, JOURNAL, LOGS, Text, home, segment_path};
 use crate::process::{ContentId, LogId};
@@ -204,6 +205,16 @@ impl Writer {
                 Ok(Some(content))
             }
         }
+    }
+
+    /// Stores all of `file` for a debugger, unless it can't be read.
+    pub fn attach(&mut self, file: &File, kind: AttachmentKind, path: Text) -> Result<()> {
+        let (content, length) = match content::add(self.folder(), self.store.as_deref(), file)? {
+            Added::Unreadable => return Ok(()),
+            Added::Known(content) => (content, file.metadata().map_or(0, |it| it.len())),
+            Added::New(content, length) => (content, length),
+        };
+        self.record(&Record::Attachment(Attachment { kind, path, content, length }))
     }
 
     /// Marks the recording as finished. Every log must have ended.

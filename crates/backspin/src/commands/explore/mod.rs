@@ -4,9 +4,9 @@ mod json;
 mod words;
 
 use super::record::destination;
-use super::replay::{cores, launcher};
 use crate::args::Explore;
 use crate::error::{Error, Kind, Status};
+use crate::launch::{cores, launcher};
 use crate::streams::{self, Report};
 use crate::{engine, show};
 use explore::{Audience, Coverage, Options, Setting, Stage, Strategy};
