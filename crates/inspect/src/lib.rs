@@ -1,5 +1,7 @@
 //! Asks a recording questions, by replaying it. This is where the timeline meets symbols.
 
+pub mod belongings;
+pub mod inventory;
 mod library;
 pub mod races;
 mod space;

@@ -1,6 +1,6 @@
 //! The symbols of a recording's stored files, each loaded once.
 
-use recording::folder::Recording;
+use recording::folder::{AttachmentKind, Recording};
 use recording::process::ContentId;
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
@@ -13,8 +13,8 @@ use symbols::{Elf, Index};
 /// Finds and keeps symbols.
 #[derive(Default)]
 pub struct Library {
-    /// Files that have the symbols of stripped ones, by build id. The best come first.
-    separate: Vec<(Vec<u8>, PathBuf)>,
+    /// Files that have the symbols of stripped ones, by the names that those ask for.
+    separate: HashMap<String, PathBuf>,
     loaded: RefCell<HashMap<ContentId, Option<Rc<Binary>>>>,
 }
 
@@ -24,33 +24,59 @@ pub(crate) struct Binary {
     pub name: String,
     pub elf: Elf,
     separate: Option<Elf>,
+    supplement: Option<Elf>,
     index: OnceCell<Index>,
 }
 
 impl Library {
     /// Looks for the symbols of stripped files in `folder` too.
     pub fn add_folder(&mut self, folder: &Path) -> io::Result<()> {
-        symbols::find_by_build_id(folder).map(|found| self.separate.extend(found))
+        for (id, path) in symbols::find_by_build_id(folder)? {
+            if let Some(name) = symbols::by_build_id(&id, "debug") {
+                self.separate.entry(name).or_insert(path);
+            }
+        }
+        Ok(())
+    }
+
+    /// The file of this name in those folders.
+    pub(crate) fn path_of(&self, name: &str) -> Option<&Path> {
+        self.separate.get(name).map(PathBuf::as_path)
     }
 
     pub(crate) fn binary(&self, recording: &Recording, content: ContentId) -> Option<Rc<Binary>> {
         let load = || {
             let elf = Elf::new(recording.open_file(content).ok()?);
-            let id = elf.build_id().filter(|_| !elf.has_section(".debug_info"));
-            let separate = self.separate.iter().find(|it| Some(&it.0[..]) == id);
+            let separate = self.debug_file(recording, elf.debug_name());
+            let supplement = separate.as_ref().unwrap_or(&elf).supplement_name();
             Some(Rc::new(Binary {
                 name: String::from_utf8_lossy(recording.files.get(&content)?.1.file_name()).into(),
-                separate: separate.and_then(|it| File::open(&it.1).ok()).map(Elf::new),
+                separate,
+                supplement: self.debug_file(recording, supplement),
                 elf,
                 index: OnceCell::new(),
             }))
         };
         self.loaded.borrow_mut().entry(content).or_insert_with(load).clone()
     }
+
+    /// The user's own file of this name, or else the one that is attached.
+    fn debug_file(&self, recording: &Recording, name: Option<String>) -> Option<Elf> {
+        let name = name?;
+        let own = self.separate.get(&name).and_then(|path| File::open(path).ok());
+        own.or_else(|| recording.open_file(attached(recording, &name)?).ok()).map(Elf::new)
+    }
 }
 
 impl Binary {
     pub fn index(&self) -> &Index {
-        self.index.get_or_init(|| Index::new(self.separate.as_ref().unwrap_or(&self.elf)))
+        let described = self.separate.as_ref().unwrap_or(&self.elf);
+        self.index.get_or_init(|| Index::supplemented(described, self.supplement.as_ref()))
     }
+}
+
+/// The attached debug file of this name.
+pub(crate) fn attached(recording: &Recording, name: &str) -> Option<ContentId> {
+    let mut all = recording.attachments.iter().filter(|it| it.kind == AttachmentKind::Debug);
+    all.find(|it| it.path.0 == name.as_bytes()).map(|it| it.content)
 }

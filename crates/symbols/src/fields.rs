@@ -1,6 +1,6 @@
 //! Which field or element of a variable holds a byte.
 
-use crate::index::Bytes;
+use crate::dwarf::Bytes;
 use crate::survey::{Entry, name, reference};
 use gimli::{DwAt, Dwarf, Unit, UnitOffset, constants as dw};
 

@@ -1,17 +1,14 @@
 //! What is at addresses in a file, from its DWARF and its symbol tables.
 
+use crate::dwarf::{self, Bytes};
 use crate::functions::{self, Symbol};
 use crate::survey::Survey;
-use crate::{Elf, Parsed, fields, layout, names};
+use crate::{Elf, fields, names};
 use addr2line::Context;
-use gimli::{DW_LANG_C, DW_LANG_C11, DW_LANG_C17, DW_LANG_C89, DW_LANG_C99, DwLang};
-use gimli::{Dwarf, EndianArcSlice, LittleEndian, SectionId};
+use gimli::{DW_LANG_C, DW_LANG_C11, DW_LANG_C17, DW_LANG_C89, DW_LANG_C99, DwLang, Dwarf};
 use std::cell::OnceCell;
-use std::convert::Infallible;
 use std::ops::Range;
 use std::sync::Arc;
-
-pub(crate) type Bytes = EndianArcSlice<LittleEndian>;
 
 const C: [DwLang; 5] = [DW_LANG_C, DW_LANG_C89, DW_LANG_C99, DW_LANG_C11, DW_LANG_C17];
 
@@ -65,15 +62,12 @@ impl Table {
 impl Index {
     /// Reads `elf`, which may be a separate debug file.
     pub fn new(elf: &Elf) -> Self {
-        let elf = elf.parse();
-        let Ok(dwarf) = Dwarf::load(|id| {
-            // These are large, and say only where local variables are.
-            let is_needed = !matches!(id, SectionId::DebugLoc | SectionId::DebugLocLists);
-            let section = |elf: &Parsed| layout::section(elf, id.name()).map(Arc::from);
-            let bytes = elf.as_ref().filter(|_| is_needed).and_then(section);
-            Ok::<_, Infallible>(Bytes::new(bytes.unwrap_or_default(), LittleEndian))
-        });
-        let dwarf = Arc::new(dwarf);
+        Self::supplemented(elf, None)
+    }
+
+    /// The same, with its [`Elf::supplement`].
+    pub fn supplemented(elf: &Elf, supplement: Option<&Elf>) -> Self {
+        let (dwarf, elf) = (Arc::new(dwarf::load(elf, supplement)), elf.parse());
         Self {
             lines: Context::from_arc_dwarf(Arc::clone(&dwarf)).ok(),
             dwarf,

@@ -48,13 +48,18 @@ pub(crate) fn rest_of_segment<'a>(elf: &Parsed<'a>, address: u64) -> Option<&'a 
     })
 }
 
-/// The contents of a section, unless it is compressed with something other than zlib.
+/// The contents of a section, which may be compressed with zlib or Zstandard.
 pub(crate) fn section<'a>(elf: &Parsed<'a>, name: &str) -> Option<Cow<'a, [u8]>> {
-    let stored = elf.section_by_name(name)?.compressed_data().ok()?;
+    let older = || elf.section_by_name(&name.replacen(".debug", ".zdebug", 1));
+    let stored = elf.section_by_name(name).or_else(older)?.compressed_data().ok()?;
     match stored.format {
         CompressionFormat::None => Some(stored.data.into()),
         CompressionFormat::Zlib => {
             decompress_to_vec_zlib_with_limit(stored.data, MAX_INFLATED).ok().map(Cow::Owned)
+        }
+        CompressionFormat::Zstandard => {
+            let size = usize::try_from(stored.uncompressed_size).ok()?;
+            zstd::bulk::decompress(stored.data, size.min(MAX_INFLATED)).ok().map(Cow::Owned)
         }
         _ => None,
     }

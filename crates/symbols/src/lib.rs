@@ -1,15 +1,19 @@
 //! What ELF files say of themselves. This crate knows nothing of execution.
 
 mod cfi;
+mod dwarf;
 mod fields;
 mod functions;
 mod index;
 mod layout;
 mod names;
+mod separate;
 mod stack;
 mod survey;
 
+pub use dwarf::SplitUnit;
 pub use index::{Description, Index};
+pub use separate::{by_build_id, link_checksum};
 pub use stack::{Frame, Module, stack, stack_with};
 
 use object::elf::{FileHeader64, PT_DYNAMIC, PT_INTERP};

@@ -1,6 +1,6 @@
 //! What only a walk over all of a unit's DWARF finds: its globals, and its uses of atomic macros.
 
-use crate::index::Bytes;
+use crate::dwarf::Bytes;
 use gimli::{AttributeValue, DebuggingInformationEntry, DwLang, Dwarf, Operation, Reader};
 use gimli::{Unit, UnitOffset, constants as dw};
 use std::collections::BTreeMap;

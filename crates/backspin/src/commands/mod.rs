@@ -6,6 +6,7 @@ mod explore;
 mod guard;
 mod incident;
 mod info;
+mod inventory;
 mod library;
 mod races;
 mod record;

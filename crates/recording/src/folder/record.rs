@@ -94,7 +94,7 @@ pub struct Annotation {
 pub struct Attachment {
     /// What it is.
     pub kind: AttachmentKind,
-    /// Where a debug file was found, or what DWARF calls a source.
+    /// What its binary asks for a debug file by, or what DWARF calls a source.
     pub path: Text,
     /// Its hash.
     #[serde(with = "hex")]
