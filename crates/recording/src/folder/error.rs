@@ -41,23 +41,28 @@ pub enum Problem {
     },
     /// It isn't what was written, as shown by this.
     Damaged(String),
+    /// It is past this stated limit.
+    Limit(String),
 }
 
 impl Problem {
-    pub(super) fn at(self, path: &Path) -> Error {
+    /// As a problem with `path`.
+    pub fn at(self, path: &Path) -> Error {
         Error { path: path.to_owned(), problem: self }
     }
 }
 
 impl Error {
-    pub(super) fn reading(path: &Path) -> impl Fn(io::Error) -> Self {
+    /// What to make of a failure to read `path`.
+    pub fn reading(path: &Path) -> impl Fn(io::Error) -> Self {
         move |error| match error.kind() {
             io::ErrorKind::NotFound => Problem::Missing.at(path),
             _ => Problem::Read(error).at(path),
         }
     }
 
-    pub(super) fn writing(path: &Path) -> impl Fn(io::Error) -> Self {
+    /// What to make of a failure to write `path`.
+    pub fn writing(path: &Path) -> impl Fn(io::Error) -> Self {
         move |error| Problem::Write(error).at(path)
     }
 }
@@ -94,6 +99,7 @@ impl fmt::Display for Error {
             Problem::Cut { length, expected: None } => {
                 write!(f, "{path} is cut short: it has only {length} bytes")
             }
+            Problem::Limit(limit) => write!(f, "{path} is past a limit: {limit}"),
             Problem::Damaged(evidence) => write!(f, "{path} is damaged: {evidence}"),
         }
     }

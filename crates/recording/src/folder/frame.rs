@@ -35,6 +35,10 @@ impl Position {
         Self { recording, file: u64::from(segment) << 32 | u64::from(log.0), offset: 0 }
     }
 
+    pub fn segment(self) -> u32 {
+        (self.file >> 32) as u32
+    }
+
     fn checksum(self, frame: &[u8]) -> [u8; 8] {
         let seed = [self.recording, self.file, self.offset].map(u64::to_le_bytes);
         xxh3_64_with_seed(&frame[8..], xxh3_64(seed.as_flattened())).to_le_bytes()
@@ -88,6 +92,14 @@ pub fn open(path: &Path) -> Result<(File, u64)> {
     Ok((file, metadata.len()))
 }
 
+/// The content size that the Zstandard frame at `offset` states.
+pub fn content_length(file: &File, offset: u64) -> Option<u64> {
+    const LONGEST_HEADER: usize = 18;
+    let mut header = [0; LONGEST_HEADER];
+    let length = file.read_at(&mut header, offset).ok()?;
+    zstd::zstd_safe::get_frame_content_size(&header[..length]).ok()?
+}
+
 /// Reads the frames of a file, in order.
 #[derive(Debug)]
 pub struct FrameReader {
@@ -108,8 +120,8 @@ impl FrameReader {
         Ok(Self { file, path, next, length, complete: expected.is_some(), frame: Vec::new() })
     }
 
-    /// The body of the next frame, which must be of this kind.
-    pub fn next(&mut self, kind: u8) -> Result<Option<&[u8]>> {
+    /// The length of the next frame, if there is a whole one.
+    fn measure(&self) -> Result<Option<usize>> {
         let left = self.length.saturating_sub(self.next.offset);
         if left == 0 {
             return Ok(None);
@@ -123,9 +135,23 @@ impl FrameReader {
         }
         if length > HEAD + MAX_BODY || (self.complete && length as u64 > left) {
             return Err(self.bad_frame("has an impossible length"));
-        } else if length as u64 > left {
-            return Ok(None);
         }
+        Ok((length as u64 <= left).then_some(length))
+    }
+
+    /// Passes the next frame unchecked, and says how many bytes its body decompresses to.
+    pub fn skip(&mut self) -> Result<Option<u64>> {
+        let Some(length) = self.measure()? else { return Ok(None) };
+        let held = content_length(&self.file, self.next.offset + HEAD as u64);
+        let held = held.filter(|&held| held <= MAX_BODY as u64);
+        let held = held.ok_or_else(|| self.bad_frame("can't be decompressed"))?;
+        self.next.offset += length as u64;
+        Ok(Some(held))
+    }
+
+    /// The body of the next frame, which must be of this kind.
+    pub fn next(&mut self, kind: u8) -> Result<Option<&[u8]>> {
+        let Some(length) = self.measure()? else { return Ok(None) };
         self.frame.resize(length, 0);
         let read = self.file.read_exact_at(&mut self.frame, self.next.offset);
         read.map_err(Error::reading(&self.path))?;

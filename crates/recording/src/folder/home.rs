@@ -1,7 +1,8 @@
 //! Where recordings are kept, found and deleted.
 
 use super::error::{Error, Problem, Result};
-use super::{CHUNKS, FILES, Header, JOURNAL, LOGS, Recording, Writer, journal};
+use super::{CHUNKS, FILES, Header, JOURNAL, LOGS, Recording, Writer, content_name, journal};
+use crate::process::ContentId;
 use std::env;
 use std::fs::{self, DirBuilder};
 use std::io;
@@ -77,6 +78,11 @@ impl Home {
         }
     }
 
+    /// Where its store has a file, if it has it.
+    pub fn stored(&self, content: ContentId) -> PathBuf {
+        self.0.join(STORE).join(content_name(content))
+    }
+
     pub(super) fn make_store(&self) -> Option<PathBuf> {
         Some(self.0.join(STORE)).filter(|store| make_private(store).is_ok())
     }
@@ -97,7 +103,7 @@ pub(super) fn make_private(path: &Path) -> io::Result<()> {
 }
 
 /// Whether `folder` is a recording, even one whose journal is damaged or gone.
-pub(super) fn is_recording(folder: &Path) -> bool {
+pub fn is_recording(folder: &Path) -> bool {
     // Without the magic, every name in it has to be one that we would have given.
     let only = |folder: &Path, ours: fn(&str) -> bool| {
         fs::read_dir(folder).is_ok_and(|mut entries| {

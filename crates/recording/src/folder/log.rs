@@ -2,13 +2,14 @@
 
 use super::error::{Error, Problem, Result};
 use super::frame::{ENTRIES, FrameReader, FrameWriter, HEAD, MAX_BODY, Position};
-use super::{Image, Recording, Stretch, frame, segment_path};
+use super::{Archive, Image, Object, Recording, Stretch, frame, segment_path};
 use crate::codec::Decoder;
 use crate::event::{Effect, Entry};
 use crate::process::LogId;
 use std::cell::RefCell;
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 use zstd::zstd_safe::{self, CCtx, DCtx};
 
 /// The supervisor takes its cycles from the recorded program, so speed comes before size.
@@ -62,6 +63,8 @@ pub struct LogReader {
     /// What is read as entries before the segments.
     image: Option<Image>,
     segments: Vec<(PathBuf, Position, Option<u64>)>,
+    /// What holds the segments of this log instead of those files.
+    archive: Option<(Arc<dyn Archive>, LogId)>,
     at: Cursor,
     /// The segment that `at` is in, once it has been opened.
     open: Option<FrameReader>,
@@ -85,14 +88,27 @@ impl LogReader {
             return Ok(true);
         }
         loop {
-            let Some(frames) = self.frames()? else { return Ok(false) };
-            let is_read = read_run(frames, into)?;
-            self.at.offset = frames.next.offset;
-            if is_read || self.at.segment + 1 == self.segments.len() {
+            let is_read = self.read_in_segment(into)?;
+            if is_read || self.at.segment + 1 >= self.segments.len() {
                 return Ok(is_read);
             }
             self.seek(Cursor { segment: self.at.segment + 1, offset: 0, ..self.at });
         }
+    }
+
+    fn read_in_segment(&mut self, into: &mut Vec<u8>) -> Result<bool> {
+        if let (Some((archive, log)), Some((_, first, _))) =
+            (&self.archive, self.segments.get(self.at.segment))
+        {
+            let before = into.len();
+            archive.read(Object::Segment(*log, first.segment()), self.at.offset, into)?;
+            self.at.offset += (into.len() - before) as u64;
+            return Ok(into.len() > before);
+        }
+        let Some(frames) = self.frames()? else { return Ok(false) };
+        let is_read = read_run(frames, into)?;
+        self.at.offset = frames.next.offset;
+        Ok(is_read)
     }
 
     fn frames(&mut self) -> Result<Option<&mut FrameReader>> {
@@ -224,7 +240,8 @@ impl Recording {
                 (segment_path(&self.folder, log, number), first, segment.length)
             })
         });
-        LogReader { image: None, segments: segments.collect(), at: Cursor::default(), open: None }
+        let (segments, archive) = (segments.collect(), self.archive.clone().map(|it| (it, log)));
+        LogReader { image: None, segments, archive, at: Cursor::default(), open: None }
     }
 
     /// Opens a log for all the entries that the recording has of it.

@@ -4,11 +4,13 @@
 //! [`Writer`] makes one and [`Recording`] reads one. Reading never writes, and trusts no byte
 //! before its checksum has been checked.
 
+mod archive;
 mod checkpoint;
 mod chunk;
 mod content;
 mod copy;
 mod error;
+mod extract;
 mod failure;
 mod frame;
 mod home;
@@ -25,11 +27,12 @@ mod text;
 mod tree;
 mod writer;
 
+pub use archive::{Archive, Object};
 pub use checkpoint::{CheckpointWriter, Image, KnownPages, PAGE, PageHash, Stored};
 pub use content::identify;
 pub use error::{Error, Problem, Result};
 pub use failure::{Cause, Failure};
-pub use home::{Home, list, remove};
+pub use home::{Home, is_recording, list, remove};
 pub use incident::{Frame, Incident, Input, Reason, Stack};
 pub use journal::{VERSION, is_locked as is_recording_now};
 pub use log::{Cursor, Events, LogReader, LogWriter};

@@ -2,7 +2,7 @@
 
 use super::error::{Error, Problem, Result, check_length};
 use super::journal::JournalReader;
-use super::{Annotation, Attachment};
+use super::{Annotation, Archive, Attachment};
 use super::{
     Begun, Checkpoint, Ended, Header, Incident, JOURNAL, Record, Segment, Text, Unrecorded,
 };
@@ -11,6 +11,7 @@ use crate::process::{ContentId, Exit, LogId, Origin};
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 /// How far a recording's writer got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +60,8 @@ impl Sizes {
 pub struct Recording {
     pub(super) folder: PathBuf,
     pub(super) id: u64,
+    /// What holds its objects, if `folder` is none.
+    pub(super) archive: Option<Arc<dyn Archive>>,
     /// How far it got.
     pub state: State,
     /// What was recorded, and where.
@@ -94,6 +97,7 @@ impl Recording {
         Self {
             folder: folder.to_owned(),
             id,
+            archive: None,
             state,
             header,
             logs: BTreeMap::new(),
@@ -115,19 +119,28 @@ impl Recording {
     pub fn open(folder: &Path) -> Result<Self> {
         let (mut journal, header) = open_journal(folder)?;
         let mut recording = Self::empty(folder, journal.recording, journal.state, header);
-        let contradiction = || {
-            Problem::Damaged("its records contradict each other".into()).at(&folder.join(JOURNAL))
-        };
-        while let Some(record) = journal.next()? {
-            recording.apply(record).ok_or_else(contradiction)?;
-        }
-        let all_ended = recording.logs.values().all(|log| {
+        let path = folder.join(JOURNAL);
+        recording.apply_all(std::iter::from_fn(|| journal.next().transpose()), &path)?;
+        recording.check_ends(&path).map(|()| recording)
+    }
+
+    /// Applies the records that were read from `path`.
+    pub(super) fn apply_all(
+        &mut self,
+        mut records: impl Iterator<Item = Result<Record>>,
+        path: &Path,
+    ) -> Result<()> {
+        records.try_for_each(|record| self.apply(record?).ok_or_else(|| contradiction(path)))
+    }
+
+    pub(super) fn check_ends(&self, path: &Path) -> Result<()> {
+        let all_ended = self.logs.values().all(|log| {
             log.ended.is_some() && log.segments.values().all(|segment| segment.length.is_some())
         });
-        if recording.state == State::Finished && (!all_ended || recording.logs.is_empty()) {
-            return Err(contradiction());
+        if self.state == State::Finished && (!all_ended || self.logs.is_empty()) {
+            return Err(contradiction(path));
         }
-        Ok(recording)
+        Ok(())
     }
 
     pub(super) fn header_of(folder: &Path) -> Result<Header> {
@@ -245,13 +258,16 @@ impl Recording {
         attached.chain(self.files.iter().map(|(&id, file)| (id, file.0))).collect()
     }
 
-    /// The path that it was opened by.
+    /// The path that it was opened by, which for a pack is a file.
     pub fn folder(&self) -> &Path {
         &self.folder
     }
 
     /// Checks that every file is there and has its length, which is quick.
     pub fn check_lengths(&self) -> Result<Sizes> {
+        if let Some(archive) = &self.archive {
+            return Ok(archive.sizes());
+        }
         let measure = |(path, expected): (PathBuf, Option<u64>)| {
             let length = fs::metadata(&path).map_err(Error::reading(&path))?.len();
             check_length(&path, length, expected.unwrap_or(length)).map(|()| length)
@@ -266,16 +282,24 @@ impl Recording {
 
     /// Checks a stored file against its hash.
     pub fn check_file(&self, content: ContentId) -> Result<()> {
-        content::check(&content_path(&self.folder, content), content)
+        match &self.archive {
+            Some(archive) => archive.open_file(content).map(drop),
+            None => content::check(&content_path(&self.folder, content), content),
+        }
     }
 
-    /// Where a stored file is.
+    /// Where a folder has a stored file.
     pub fn file_path(&self, content: ContentId) -> PathBuf {
         content_path(&self.folder, content)
     }
 
     /// Makes `path`, which must not exist, a way for another program to read a stored file.
     pub fn place_file(&self, content: ContentId, path: &Path) -> Result<()> {
+        if let Some(archive) = &self.archive {
+            let file = File::create_new(path).map_err(Error::writing(path))?;
+            let written = archive.write_file(content, &file, path);
+            return written.inspect_err(|_| drop(fs::remove_file(path)));
+        }
         let stored = self.file_path(content);
         let stored = stored.canonicalize().map_err(Error::reading(&stored))?;
         std::os::unix::fs::symlink(stored, path).map_err(Error::writing(path))
@@ -283,8 +307,15 @@ impl Recording {
 
     /// Opens a stored file, without checking it.
     pub fn open_file(&self, content: ContentId) -> Result<File> {
-        frame::open(&content_path(&self.folder, content)).map(|(file, _)| file)
+        match &self.archive {
+            Some(archive) => archive.open_file(content),
+            None => frame::open(&content_path(&self.folder, content)).map(|(file, _)| file),
+        }
     }
+}
+
+fn contradiction(path: &Path) -> Error {
+    Problem::Damaged("its records contradict each other".into()).at(path)
 }
 
 fn open_journal(folder: &Path) -> Result<(JournalReader, Header)> {

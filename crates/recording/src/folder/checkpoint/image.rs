@@ -4,11 +4,10 @@ use super::{CHUNK_PAGES, PAGE, Run};
 use crate::codec::Encoder;
 use crate::event::{Effect, MAX_PAYLOAD};
 use crate::folder::error::{Error, Problem, Result};
-use crate::folder::{Checkpoint, Recording, chunk, chunk_path};
+use crate::folder::{Archive, Checkpoint, Recording, chunk, chunk_path};
 use std::path::PathBuf;
+use std::sync::Arc;
 
-/// This is room for 256 GB of pages of which no two are neighbours.
-pub(super) const MAX_IMAGE: usize = 1 << 30;
 const RUN: usize = 16;
 
 /// What a checkpoint holds beside its pages.
@@ -21,6 +20,7 @@ pub struct Image {
     /// By chunk.
     runs: Vec<Run>,
     folder: PathBuf,
+    archive: Option<Arc<dyn Archive>>,
     checkpoint: Checkpoint,
 }
 
@@ -61,12 +61,12 @@ fn decode(mut bytes: &[u8], chunks: usize) -> Option<([Vec<u8>; 2], Vec<Run>)> {
 impl Recording {
     /// Reads and checks the image of one of its checkpoints.
     pub fn image(&self, checkpoint: &Checkpoint) -> Result<Image> {
-        let bytes = chunk::read(&self.folder, checkpoint.chunks[0], MAX_IMAGE)?;
+        let bytes = self.read_chunk(checkpoint.chunks[0], chunk::MAX_LENGTH)?;
         let ([entries, auxv], mut runs) = decode(&bytes, checkpoint.chunks.len())
             .ok_or_else(|| malformed(&self.folder, checkpoint))?;
         runs.sort_unstable();
         let (folder, checkpoint) = (self.folder.clone(), checkpoint.clone());
-        Ok(Image { entries, auxv, runs, folder, checkpoint })
+        Ok(Image { entries, auxv, runs, folder, archive: self.archive.clone(), checkpoint })
     }
 }
 
@@ -96,7 +96,8 @@ impl Image {
             encoder.effect(&Effect::Checkpoint { event, ticks }, into);
             return Ok(());
         }
-        let pages = chunk::read(&self.folder, chunks[part], CHUNK_PAGES * PAGE)?;
+        let pages =
+            chunk::read(&self.folder, self.archive.as_deref(), chunks[part], CHUNK_PAGES * PAGE)?;
         let first = self.runs.partition_point(|run| (run.chunk as usize) < part);
         for run in self.runs[first..].iter().take_while(|run| run.chunk as usize == part) {
             let [slot, count] = [run.slot, run.count].map(usize::from);

@@ -2,7 +2,7 @@
 
 use super::known::{Chunk, KnownPages};
 use super::{CHUNK_PAGES, PAGE, PageHash, Run, image};
-use crate::folder::chunk::Packed;
+use crate::folder::chunk::{self, Packed};
 use crate::folder::error::{Error, Problem, Result};
 use crate::folder::{CHUNKS, chunk_path};
 use crate::process::{ContentId, LogId};
@@ -140,7 +140,7 @@ impl<'a> CheckpointWriter<'a> {
             });
         }
         let image = image::encode(entries, auxv, &self.runs);
-        if image.len() > image::MAX_IMAGE {
+        if image.len() > chunk::MAX_LENGTH {
             return Err(self.refusal(io::ErrorKind::FileTooLarge));
         }
         chunks[0] = self.store(&image)?;
