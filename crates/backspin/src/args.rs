@@ -4,7 +4,7 @@ use crate::error::Kind;
 use crate::size::Size;
 use crate::streams;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Parser, Subcommand};
+use clap::{Arg, Parser, Subcommand};
 use explore::{Mishap, Strategy};
 use recording::folder::Named;
 use regex::bytes::Regex;
@@ -111,6 +111,20 @@ pub enum Command {
         #[command(flatten)]
         format: Format,
     },
+    /// Make one file of a recording, to send
+    Pack(Pack),
+    /// Make a recording of a pack, which depends on nothing else
+    #[command(mut_arg("recording", |arg| required(arg).value_name("FILE").help("The pack")))]
+    Unpack {
+        #[command(flatten)]
+        source: Source,
+        /// The folder to make for the recording
+        #[arg(short, long, value_name = "REC")]
+        output: PathBuf,
+    },
+    /// Mark a moment with a note
+    #[command(mut_arg("recording", required))]
+    Note(Note),
     /// List recordings, oldest first
     Ls {
         /// The folder to look in [default: $BACKSPIN_HOME]
@@ -121,17 +135,20 @@ pub enum Command {
     },
     /// Delete a recording
     Rm {
-        /// A recording's folder, its name in $BACKSPIN_HOME, or `latest`
+        /// A recording's folder, a pack, a name in $BACKSPIN_HOME, or `latest`
         #[arg(value_name = "REC")]
         recording: PathBuf,
     },
-    /// Show a recording's processes, failures, sizes and notes
+    /// Show a recording's command, failure, machine, binaries, notes and processes
     #[command(mut_arg("process", |arg| arg.help("List only this process [default: all]")))]
     Info {
         #[command(flatten)]
         source: Source,
         #[command(flatten)]
         process: Selection,
+        /// Find the symbols of stripped files in this folder, by build id
+        #[arg(long, value_name = "DIR")]
+        symbols: Vec<PathBuf>,
         #[command(flatten)]
         format: Format,
     },
@@ -174,6 +191,69 @@ pub struct Record {
     /// The command and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
     pub command: Vec<OsString>,
+}
+
+fn required(arg: Arg) -> Arg {
+    arg.default_value(None).required(true)
+}
+
+#[derive(clap::Args)]
+#[command(mut_arg("base", |arg| arg.help("Leave out all that this recording, pack or folder has")))]
+pub struct Pack {
+    #[command(flatten)]
+    pub source: Source,
+    /// The file to make
+    #[arg(short, long, value_name = "FILE", required_unless_present = "list")]
+    pub output: Option<PathBuf>,
+    /// Leave out only what this has, and use --base just to read REC
+    #[arg(long, value_name = "REC")]
+    pub onto: Vec<PathBuf>,
+    /// Leave out nothing, and use --base just to read REC
+    #[arg(long, conflicts_with = "onto")]
+    pub standalone: bool,
+    /// Add the sources that the debugging information names
+    #[arg(long)]
+    pub sources: bool,
+    /// Find the symbols of stripped files in this folder, by build id
+    #[arg(long, value_name = "DIR")]
+    pub symbols: Vec<PathBuf>,
+    /// Find in TO the sources that were in FROM
+    #[arg(long, value_name = "FROM=TO", value_parser = source_map)]
+    pub source_map: Vec<(PathBuf, PathBuf)>,
+    #[command(flatten)]
+    pub encryption: Encryption,
+    /// Write nothing, but show the files, variables and connections that would be sent
+    #[arg(long)]
+    pub list: bool,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(clap::Args)]
+pub struct Encryption {
+    /// Encrypt the pack to this age or SSH public key, or to a file of them
+    #[arg(long, value_name = "KEY")]
+    pub encrypt_to: Vec<OsString>,
+}
+
+#[derive(clap::Args)]
+#[command(mut_arg("encrypt_to", |arg| arg.requires("output")))]
+pub struct Note {
+    #[command(flatten)]
+    pub source: Source,
+    /// A moment, or start, end, failure, a note's number or an RFC 3339 time
+    #[arg(value_name = "MOMENT")]
+    pub at: Named,
+    /// What to say of it
+    #[arg(allow_hyphen_values = true)]
+    pub text: String,
+    #[command(flatten)]
+    pub process: Selection,
+    /// Make this new pack, and leave REC as it is; a pack needs it
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub encryption: Encryption,
 }
 
 #[derive(clap::Args)]

@@ -45,6 +45,10 @@ impl Error {
         Self { kind, cause: cause.to_string(), details: Vec::new() }
     }
 
+    pub fn cause(&self) -> &str {
+        &self.cause
+    }
+
     pub fn detail(mut self, line: String) -> Self {
         self.details.push(line);
         self
@@ -85,7 +89,26 @@ impl From<folder::Error> for Error {
             Problem::InUse => "`backspin info` shows which of its processes are still running",
             Problem::Newer(_) => "read it with the backspin that recorded it, or a later one",
             Problem::Missing | Problem::Cut { .. } | Problem::Damaged(_) => {
-                "if this is a copy, copy the whole folder again; otherwise record again"
+                "if this is a copy, copy all of it again; otherwise record or pack again"
+            }
+            Problem::Limit(_) => "docs/security.md lists the limits",
+        };
+        Self::new(Kind::Failed, error).hint(hint)
+    }
+}
+
+impl From<pack::Error> for Error {
+    fn from(error: pack::Error) -> Self {
+        let hint = match error {
+            pack::Error::File(error) => return error.into(),
+            pack::Error::MissingBase(..) => {
+                "pass it with --base, or ask the sender to pack without --base"
+            }
+            pack::Error::Encrypted(_) => "pass your age or SSH private key with --identity",
+            pack::Error::WrongIdentity(_) => "ask the sender which key it was encrypted to",
+            pack::Error::Key(_) => {
+                "--encrypt-to takes a public key, as in age1... or ~/.ssh/id_ed25519.pub, and \
+                 --identity the file of a private one"
             }
         };
         Self::new(Kind::Failed, error).hint(hint)

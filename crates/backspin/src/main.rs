@@ -5,6 +5,7 @@ mod commands;
 mod engine;
 mod error;
 mod launch;
+mod progress;
 mod select;
 mod show;
 mod size;
@@ -42,9 +43,14 @@ fn main() -> ExitCode {
         Command::Races { source, process, suppressions, symbols, format } => {
             commands::races(&source, &process, &suppressions, &symbols, format)
         }
+        Command::Pack(pack) => commands::pack(&pack),
+        Command::Unpack { source, output } => commands::unpack(&source, &output),
+        Command::Note(note) => commands::note(&note),
         Command::Ls { dir, format } => commands::list(dir, format),
         Command::Rm { recording } => commands::remove(&recording),
-        Command::Info { source, process, format } => commands::info(&source, &process, format),
+        Command::Info { source, process, symbols, format } => {
+            commands::info(&source, &process, &symbols, format)
+        }
         Command::Events { source, process, format } => commands::events(&source, &process, format),
     };
     status.unwrap_or_else(|error| error.report()).into()

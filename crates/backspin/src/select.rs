@@ -1,9 +1,11 @@
 //! Finds the recording and the process that the user named.
 
-use crate::args::Source;
+use crate::args::{Selection, Source};
 use crate::error::{Error, Kind};
 use crate::show;
-use recording::folder::{Home, Process, Recording, Text};
+use inspect::Library;
+use pack::{Identities, Opened, Opener};
+use recording::folder::{Failure, Home, Process, Recording, Spot, Text};
 use recording::process::{LogId, Origin};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -19,7 +21,7 @@ pub fn home() -> Result<Home, Error> {
     })
 }
 
-/// The folder that a REC argument means.
+/// The folder or file that a REC argument means.
 pub fn folder(name: &Path) -> Result<PathBuf, Error> {
     if name.as_os_str() == "latest" {
         let home = home()?;
@@ -33,8 +35,70 @@ pub fn folder(name: &Path) -> Result<PathBuf, Error> {
     Ok(in_home.filter(|path| is_bare && !name.exists() && path.exists()).unwrap_or(name.into()))
 }
 
+/// What opens the recording that `source` names, and its bases.
+pub fn opener(source: &Source) -> Result<Opener, Error> {
+    let identities = Identities::read(&source.identity, |prompt| {
+        rpassword::prompt_password(format!("backspin: {}: ", show::inert(prompt))).ok()
+    })?;
+    Ok(Opener::new(bases(&source.base)?, identities, Home::from_environment()))
+}
+
+/// The recordings, packs and folders that these arguments mean.
+pub fn bases(names: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
+    let find = |name: &PathBuf| {
+        let path = folder(name)?;
+        path.metadata().map(|_| path).map_err(|error| {
+            Error::new(Kind::Failed, format!("can't read the base {}: {error}", name.display()))
+                .hint("a base is a recording, a pack, or a folder such as a sysroot")
+        })
+    };
+    names.iter().map(find).collect()
+}
+
+/// The recording that `source` names, with what is known of it as a pack.
+pub fn open_with(opener: &mut Opener, source: &Source) -> Result<Opened, Error> {
+    Ok(opener.open(&folder(&source.recording)?)?)
+}
+
 pub fn open(source: &Source) -> Result<Recording, Error> {
-    Ok(Recording::open(&folder(&source.recording)?)?)
+    Ok(open_with(&mut opener(source)?, source)?.recording)
+}
+
+/// The symbols in the folders that `--symbols` names.
+pub fn symbols(folders: &[PathBuf]) -> Result<Library, Error> {
+    let mut library = Library::default();
+    for folder in folders {
+        library.add_folder(folder).map_err(|error| {
+            Error::new(
+                Kind::Failed,
+                format!("can't look for symbols in {}: {error}", folder.display()),
+            )
+            .hint("--symbols takes a folder that holds unstripped programs or their debug files")
+        })?;
+    }
+    Ok(library)
+}
+
+/// The process that a command looks at, and its failure: the one that `-p` names, or that `at` is
+/// in, or that failed, or the first.
+pub fn subject(
+    recording: &Recording,
+    processes: &[Process],
+    selection: &Selection,
+    at: Option<Spot>,
+) -> Result<(usize, Option<Failure>), Error> {
+    let (failure, others) = recording.failures(processes)?;
+    let holds = |log| processes.iter().position(|process| process.logs.contains(&log));
+    let index = match (&selection.process, at) {
+        (Some(name), _) => process(recording, processes, name)?,
+        (None, Some(Spot::Moment(moment))) if let Some(index) = holds(moment.log) => index,
+        (None, _) => failure.map_or_else(|| first(recording, processes), |it| it.process),
+    };
+    if index >= processes.len() {
+        let cause = format!("{} holds no process", recording.folder().display());
+        return Err(Error::new(Kind::Failed, cause).hint("`backspin info` shows what is known"));
+    }
+    Ok((index, failure.into_iter().chain(others).find(|failure| failure.process == index)))
 }
 
 /// The index of the one process that `name` means: by its id, by a program that it ran, or as

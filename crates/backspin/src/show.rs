@@ -102,6 +102,11 @@ pub fn size(bytes: u64) -> String {
     format!("{:.precision$} {name}", bytes as f64 / (1u64 << (10 * unit)) as f64)
 }
 
+/// A recording's id.
+pub fn id(id: u64) -> String {
+    format!("{id:016x}")
+}
+
 pub fn count(count: u64, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
 }

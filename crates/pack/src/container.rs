@@ -54,6 +54,14 @@ pub fn is_pack(path: &Path) -> bool {
     open_regular(path).is_ok_and(|file| file.read_exact_at(&mut start, 0).is_ok()) && start == MAGIC
 }
 
+/// Those directly in `folder`, by name.
+pub fn list(folder: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut packs: Vec<_> = entries.map(|it| it.path()).filter(|path| is_pack(path)).collect();
+    packs.sort();
+    packs
+}
+
 pub trait Bytes: Read + Seek + Send {}
 
 impl<T: Read + Seek + Send> Bytes for T {}

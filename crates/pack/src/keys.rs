@@ -1,6 +1,8 @@
 //! The keys that a pack is encrypted to, and those that open it. An encrypted pack is an ordinary
 //! age file.
 
+#![expect(deprecated, reason = "X25519 and SSH keys are the ones that people have")]
+
 use crate::container::Bytes;
 use crate::error::{Error, damaged};
 use age::armor::ArmoredReader;
@@ -174,9 +176,9 @@ impl Identities {
         Ok(())
     }
 
-    /// Their public keys.
-    pub fn recipients(&self) -> &Recipients {
-        &self.public
+    /// Their public keys, which can be had once.
+    pub fn take_recipients(&mut self) -> Recipients {
+        std::mem::take(&mut self.public)
     }
 
     pub(crate) fn decrypt(&self, file: File, path: &Path) -> Result<Box<dyn Bytes>, Error> {

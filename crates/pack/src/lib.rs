@@ -20,7 +20,7 @@ mod name;
 mod shelf;
 mod write;
 
-pub use container::is_pack;
+pub use container::{is_pack, list};
 pub use error::Error;
 pub use index::Base;
 pub use keys::{Identities, Recipients};

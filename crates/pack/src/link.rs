@@ -5,7 +5,7 @@
 //! that they are given in, and none can be a cycle.
 
 use crate::archive;
-use crate::container::{Container, is_pack};
+use crate::container::{Container, list};
 use crate::error::{Error, past_limit};
 use crate::index::{Base, Need};
 use crate::item::{Item, Linked};
@@ -13,7 +13,6 @@ use crate::keys::Identities;
 use crate::loose::Loose;
 use crate::shelf::{Kind, Shelf};
 use recording::folder::{self, Home, Recording, is_recording};
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -145,14 +144,15 @@ impl Opener {
         Ok(())
     }
 
-    /// What can't be opened there is no concern of the pack that is being read.
     fn add_home(&mut self, home: Home) {
-        let entries = fs::read_dir(home.path()).into_iter().flatten().flatten();
-        let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
-        paths.retain(|path| is_recording(path) || is_pack(path));
-        paths.sort();
+        let paths = [folder::list(home.path()).unwrap_or_default(), list(home.path())].concat();
         let store = Shelf::new(Path::new("the store"), Kind::Store(home), Vec::new());
         self.shelves.push((PathBuf::new(), store));
+        self.offer(&paths);
+    }
+
+    /// Takes these for bases too, as far as they can be opened.
+    pub fn offer(&mut self, paths: &[PathBuf]) {
         paths.iter().for_each(|path| drop(self.add(path)));
     }
 

@@ -5,7 +5,7 @@ use crate::error::{Error, Kind, Status};
 use crate::launch::{cores, explain, launcher, launcher_for};
 use crate::{engine, select, show, streams};
 use debugger::{Client, Front, Live, Subject, Terminal};
-use recording::folder::{Home, Named, Recording, Spot};
+use recording::folder::{Home, Named, Recording};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use supervisor::{Destination, Job, Policy, memory};
@@ -23,21 +23,9 @@ pub fn debug(
     let (at, note) = at.map(|at| at.find(&recording)).transpose()?.unzip();
     note.flatten().into_iter().for_each(|note| streams::say(&note));
     let processes = recording.processes();
-    let (first, others) = recording.failures(&processes)?;
-    let holds = |log| processes.iter().position(|process| process.logs.contains(&log));
-    let index = match (&selection.process, at) {
-        (Some(name), _) => select::process(&recording, &processes, name)?,
-        (None, Some(Spot::Moment(moment))) if let Some(index) = holds(moment.log) => index,
-        (None, _) => {
-            first.map_or_else(|| select::first(&recording, &processes), |failure| failure.process)
-        }
-    };
-    let process = processes.get(index).ok_or_else(|| {
-        Error::new(Kind::Failed, format!("{} holds no process", recording.folder().display()))
-            .hint("`backspin info` shows what is known")
-    })?;
+    let (index, failure) = select::subject(&recording, &processes, selection, at)?;
+    let process = &processes[index];
     let logs = select::logs(&recording, process)?;
-    let failure = first.into_iter().chain(others).find(|failure| failure.process == index);
     if processes.len() > 1 {
         streams::say(&format!("debugging process {}: {}", process.pid, show::process(process)));
     }

@@ -1,7 +1,7 @@
 //! How an incident is shown.
 
 use crate::show;
-use recording::folder::{Incident, Input};
+use recording::folder::{Incident, Input, Stack};
 use serde_json::{Value, json};
 
 /// How many frames are printed. JSON has them all.
@@ -13,10 +13,14 @@ pub fn fields(incident: &Incident) -> Vec<(&'static str, String)> {
     fields
         .extend(incident.input.iter().map(|it| ("last input", format!("{it}, at {}", it.moment))));
     for stack in incident.stacks.iter().take(if incident.reason.is_death() { 1 } else { 4 }) {
-        fields.push(("stack", format!("of thread {}", stack.thread)));
-        fields.extend(stack.frames.iter().take(MAX_FRAMES).map(|frame| ("", format!("  {frame}"))));
+        fields.extend(stack_fields(stack));
     }
     fields
+}
+
+pub fn stack_fields(stack: &Stack) -> impl Iterator<Item = (&'static str, String)> {
+    let frames = stack.frames.iter().take(MAX_FRAMES).map(|frame| ("", format!("  {frame}")));
+    [("stack", format!("of thread {}", stack.thread))].into_iter().chain(frames)
 }
 
 pub fn json(incident: &Incident) -> Value {

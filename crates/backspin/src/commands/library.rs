@@ -4,7 +4,8 @@ use crate::args::Format;
 use crate::error::Status;
 use crate::streams::Report;
 use crate::{select, show};
-use recording::folder::{self, Home, Problem, Recording, State};
+use pack::{Identities, Opener};
+use recording::folder::{self, Home, Problem, State};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 
@@ -19,15 +20,19 @@ struct Row {
 pub fn list(dir: Option<PathBuf>, format: Format) -> Status {
     let folders = match dir {
         Some(dir) => {
-            [folder::list(&dir)?, folder::list(&dir.join(guard::INCIDENTS)).unwrap_or_default()]
-                .concat()
+            let incidents = folder::list(&dir.join(guard::INCIDENTS)).unwrap_or_default();
+            [folder::list(&dir)?, pack::list(&dir), incidents].concat()
         }
         None => match select::home()?.path() {
-            home if home.exists() => folder::list(home)?,
+            home if home.exists() => [folder::list(home)?, pack::list(home)].concat(),
             _ => Vec::new(),
         },
     };
-    let mut rows: Vec<_> = folders.iter().map(|folder| row(folder)).collect();
+    let mut opener = Opener::new(Vec::new(), Identities::default(), Home::from_environment());
+    if folders.iter().any(|path| path.is_file()) {
+        opener.offer(&folders);
+    }
+    let mut rows: Vec<_> = folders.iter().map(|folder| row(&mut opener, folder)).collect();
     rows.sort_by_key(|row| row.started);
     let mut report = Report::new();
     if format.json {
@@ -46,16 +51,18 @@ pub fn list(dir: Option<PathBuf>, format: Format) -> Status {
 }
 
 /// A recording that can't be read is listed too, so that it can be found and deleted.
-fn row(folder: &Path) -> Row {
+fn row(opener: &mut Opener, folder: &Path) -> Row {
     let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let mut json = json!({ "name": name, "recording": folder.to_string_lossy() });
-    let opened = Recording::open(folder).and_then(|it| Ok((it.check_lengths()?, it)));
+    let opened =
+        opener.open(folder).and_then(|it| Ok((it.recording.check_lengths()?, it.recording)));
     let (sizes, recording) = match opened {
         Ok(opened) => opened,
         Err(error) => {
-            let state = match error.problem {
-                Problem::Newer(_) => "newer",
-                Problem::Read(_) => "unreadable",
+            let state = match error {
+                pack::Error::File(folder::Error { problem: Problem::Newer(_), .. }) => "newer",
+                pack::Error::File(folder::Error { problem: Problem::Read(_), .. }) => "unreadable",
+                pack::Error::MissingBase(..) => "needs a base",
                 _ => "damaged",
             };
             json["state"] = state.into();
@@ -81,7 +88,13 @@ fn row(folder: &Path) -> Row {
 }
 
 pub fn remove(name: &Path) -> Status {
-    folder::remove(&select::folder(name)?)?;
+    let path = select::folder(name)?;
+    if pack::is_pack(&path) {
+        return Ok(std::fs::remove_file(&path)
+            .map(|()| 0)
+            .map_err(folder::Error::writing(&path))?);
+    }
+    folder::remove(&path)?;
     if let Some(home) = Home::from_environment() {
         home.sweep();
     }

@@ -5,7 +5,6 @@ use crate::error::{Error, Kind, Status};
 use crate::launch::{cores, explain, launcher_for};
 use crate::streams::{self, Report};
 use crate::{select, show};
-use inspect::Library;
 use inspect::races::{Access, Deed, Gap, Limit, Location, MAX_PAIRS, Race, Search, Suppressions};
 use recording::folder::{Fate, Process, Recording, State};
 use serde_json::{Value, json};
@@ -28,7 +27,7 @@ pub fn races(
     symbols: &[PathBuf],
     format: Format,
 ) -> Status {
-    let (suppressions, library) = (read_suppressions(suppressions)?, find_symbols(symbols)?);
+    let (suppressions, library) = (read_suppressions(suppressions)?, select::symbols(symbols)?);
     let recording = select::open(source)?;
     let launcher = launcher_for(&recording, source)?;
     recording.check_lengths()?;
@@ -87,20 +86,6 @@ fn read_suppressions(paths: &[PathBuf]) -> Result<Suppressions, Error> {
         })?;
     }
     Ok(suppressions)
-}
-
-fn find_symbols(folders: &[PathBuf]) -> Result<Library, Error> {
-    let mut library = Library::default();
-    for folder in folders {
-        library.add_folder(folder).map_err(|error| {
-            Error::new(
-                Kind::Failed,
-                format!("can't look for symbols in {}: {error}", folder.display()),
-            )
-            .hint("--symbols takes a folder that holds unstripped programs or their debug files")
-        })?;
-    }
-    Ok(library)
 }
 
 fn shortfall(limit: Limit, process: &Process, means: Means) -> Error {

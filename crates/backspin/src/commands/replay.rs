@@ -59,6 +59,7 @@ pub fn verify(source: &Source, format: Format) -> Status {
     let summary = run(&recording, source, Scope::Checkpoints, None)?;
     require_finished(&recording)?;
     require_whole(&recording, &processes, &summary)?;
+    recording.attachments.iter().try_for_each(|it| recording.check_file(it.content))?;
 
     let recorded =
         processes.iter().filter(|it| it.logs.iter().any(|log| summary.logs.contains(log))).count()

@@ -78,11 +78,11 @@ pub struct JournalWriter(pub FrameWriter);
 
 impl JournalWriter {
     /// Puts a journal of `records` in the place of any that `folder` has, in one step. It is on the
-    /// disk first if it `is_synced`.
+    /// disk first if it `is_synced`, and sealed first if the records say that it is finished.
     pub fn create(
         folder: &Path,
         recording: u64,
-        mut records: impl Iterator<Item = Record>,
+        records: impl Iterator<Item = Record>,
         is_synced: bool,
     ) -> Result<Self> {
         let (draft, path) = (folder.join(DRAFT), folder.join(JOURNAL));
@@ -92,9 +92,14 @@ impl JournalWriter {
         journal.0.path.clone_from(&path);
         // Where there are no locks, a recording in progress just looks unfinished.
         let _ = journal.0.file.lock();
-        let mut fill = || {
+        let fill = || {
             journal.write_preamble(0)?;
-            records.try_for_each(|record| journal.append(&record))?;
+            for record in records {
+                journal.append(&record)?;
+                if matches!(record, Record::Finished { .. }) {
+                    journal.seal()?;
+                }
+            }
             let synced = if is_synced { journal.0.file.sync_data() } else { Ok(()) };
             synced.and_then(|()| fs::rename(&draft, &path)).map_err(Error::writing(&path))
         };

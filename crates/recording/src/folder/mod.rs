@@ -4,6 +4,7 @@
 //! [`Writer`] makes one and [`Recording`] reads one. Reading never writes, and trusts no byte
 //! before its checksum has been checked.
 
+mod annotate;
 mod archive;
 mod checkpoint;
 mod chunk;

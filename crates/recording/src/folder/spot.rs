@@ -100,6 +100,41 @@ fn first_program(recording: &Recording, logs: &[LogId]) -> LogId {
 }
 
 impl Spot {
+    /// The moment that it is, in the process that has these `logs` and this `failure`. It is found
+    /// with no replay, so the instruction that a moment names is taken on trust.
+    pub fn moment(
+        self,
+        recording: &Recording,
+        logs: &[LogId],
+        failure: Option<Failure>,
+    ) -> Result<Moment, Unfound> {
+        if self == Self::Failure {
+            let none = || Unfound::Refused("this process did not fail".into());
+            return failure.map(|it| it.moment).ok_or_else(none);
+        }
+        let (stretch, event) = self.locate(recording, logs, failure)?;
+        let rest = [recording.from_event(&stretch, event)];
+        let (mut events, mut last) = (recording.events_in(&rest), recording.first_event(&rest[0]));
+        let ticks = |entry: Entry| if let Entry::Event(it) = entry { Some(it.ticks) } else { None };
+        let mut room = 0;
+        while let Some((number, ticks)) = events.next(|number, entry| (number, ticks(entry)))? {
+            if number > event {
+                room = ticks.unwrap_or(0);
+                break;
+            }
+            last = number;
+        }
+        let nearest = Moment::at_event(stretch.log, last);
+        match self {
+            Self::Moment(moment) if moment.event == last && moment.ticks <= room => Ok(moment),
+            Self::Moment(moment) => Err(Unfound::Refused(format!(
+                "there is no moment {moment}; the nearest is {}",
+                Moment { ticks: room, ..nearest }
+            ))),
+            _ => Ok(nearest),
+        }
+    }
+
     /// The stretch that it is in, and the last event before it.
     pub fn locate(
         self,

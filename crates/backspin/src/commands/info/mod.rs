@@ -1,19 +1,29 @@
 //! `info`.
 
+mod binaries;
+mod stack;
+
 use super::incident;
+use super::pack::bases_json;
 use crate::args::{Format, Selection, Source};
 use crate::error::{Error, Status};
 use crate::streams::Report;
 use crate::{select, show};
+use binaries::Binary;
+use pack::Base;
 use recording::folder::{
-    Cause, Checkpoint, Failure, Fate, Process, Recording, Sizes, State, Stretch,
+    AttachmentKind, Cause, Checkpoint, Failure, Fate, Process, Recording, Sizes, Stack, State,
+    Stretch,
 };
 use recording::moment::Moment;
 use serde_json::{Value, json};
+use std::path::PathBuf;
 use std::time::Duration;
 
 /// How many other candidates for the failure are printed. JSON has them all.
 const MAX_CANDIDATES: usize = 10;
+/// The same for build ids.
+const MAX_BINARIES: usize = 16;
 /// Deeper processes are indented no further.
 const MAX_DEPTH: usize = 32;
 
@@ -25,10 +35,16 @@ struct Info {
     failure: Option<Failure>,
     candidates: Vec<Failure>,
     sizes: Sizes,
+    /// The failure's, or why that is unknown, unless the incident has it.
+    stack: Option<Result<Stack, String>>,
+    binaries: Vec<Binary>,
+    bases: Vec<Base>,
 }
 
-pub fn info(source: &Source, selection: &Selection, format: Format) -> Status {
-    let recording = select::open(source)?;
+pub fn info(source: &Source, selection: &Selection, symbols: &[PathBuf], format: Format) -> Status {
+    let library = select::symbols(symbols)?;
+    let opened = select::open_with(&mut select::opener(source)?, source)?;
+    let (bases, recording) = (opened.bases().to_vec(), opened.recording);
     let sizes = recording.check_lengths()?;
     let processes = recording.processes();
     let listed = match &selection.process {
@@ -36,7 +52,13 @@ pub fn info(source: &Source, selection: &Selection, format: Format) -> Status {
         None => depth_first(&processes),
     };
     let (failure, candidates) = recording.failures(&processes)?;
-    let info = Info { recording, processes, listed, failure, candidates, sizes };
+    let has_stacks = recording.incident.as_ref().is_some_and(|it| !it.stacks.is_empty());
+    let stack =
+        failure.filter(|_| !has_stacks).map(|it| stack::at(&recording, source, it, library));
+    let process = processes.get(failure.map_or(0, |it| it.process));
+    let binaries = binaries::list(&recording, process.map(|it| &it.program));
+    let info =
+        Info { recording, processes, listed, failure, candidates, sizes, stack, binaries, bases };
     let mut report = Report::new();
     if format.json { report.json(&info.json()) } else { info.print(&mut report) }?;
     report.finish().map(|()| 0)
@@ -65,6 +87,8 @@ impl Info {
         let header = &recording.header;
         let mut field = |name: &str, value: String| report.line(&format!("{name:<11}{value}"));
         field("recording", recording.folder().display().to_string())?;
+        field("id", show::id(recording.id()))?;
+        self.bases.iter().try_for_each(|base| field("base", base.to_string()))?;
         field("command", show::command(&header.command))?;
         field("directory", show::word(&header.cwd))?;
         field("started", show::time(header.time))?;
@@ -88,6 +112,13 @@ impl Info {
         if let Some(failure) = &self.failure {
             field("failure", self.describe(failure))?;
         }
+        match &self.stack {
+            Some(Ok(stack)) => {
+                incident::stack_fields(stack).try_for_each(|it| field(it.0, it.1))?
+            }
+            Some(Err(reason)) => field("stack", format!("unknown: {reason}"))?,
+            None => {}
+        }
         for candidate in self.candidates.iter().take(MAX_CANDIDATES) {
             field("candidate", self.describe(candidate))?;
         }
@@ -95,6 +126,20 @@ impl Info {
             field("", format!("and {} more", self.candidates.len() - MAX_CANDIDATES))?;
         }
         field("machine", format!("Linux {}, {}", header.kernel, header.cpu.brand))?;
+        if !header.distribution.is_empty() {
+            field("system", header.distribution.clone())?;
+        }
+        self.build_ids()
+            .into_iter()
+            .zip(["build id"].into_iter().chain(std::iter::repeat("")))
+            .try_for_each(|(line, name)| field(name, line))?;
+        if !recording.attachments.is_empty() {
+            let count =
+                |kind| recording.attachments.iter().filter(|it| it.kind == kind).count() as u64;
+            let debug = show::count(count(AttachmentKind::Debug), "debug file", "debug files");
+            let sources = show::count(count(AttachmentKind::Source), "source", "sources");
+            field("attached", format!("{debug}, {sources}"))?;
+        }
         let logs = show::count(recording.logs.len() as u64, "log", "logs");
         let files = show::count(recording.files.len() as u64, "stored file", "stored files");
         let mut size = format!(
@@ -129,6 +174,16 @@ impl Info {
             let indent = 2 * depth.min(MAX_DEPTH);
             report.line(&format!("{:>9}  {:indent$}{what}  ({fate})", process.pid, ""))
         })
+    }
+
+    fn build_ids(&self) -> Vec<String> {
+        let line =
+            |it: &Binary| Some(format!("{}  {}", it.build_id.as_ref()?, show::word(&it.path)));
+        let mut lines: Vec<_> = self.binaries.iter().filter_map(line).collect();
+        if let Some(more @ 1..) = lines.len().checked_sub(MAX_BINARIES) {
+            lines.splice(MAX_BINARIES.., [format!("and {more} more")]);
+        }
+        lines
     }
 
     fn checkpoints(&self) -> impl Iterator<Item = &Checkpoint> {
@@ -178,11 +233,18 @@ impl Info {
                 "has_log": recording.logs[&it.log].segments.contains_key(&it.segment),
             })
         };
-        let files = recording.files.values();
-        let files = files.map(|(bytes, path)| json!({ "path": path.lossy(), "bytes": bytes }));
+        let files = (self.binaries.iter()).map(
+            |it| json!({ "path": it.path.lossy(), "bytes": it.length, "build_id": it.build_id }),
+        );
+        let attachments = (recording.attachments.iter())
+            .map(|it| json!({ "kind": it.kind, "path": it.path.lossy(), "bytes": it.length }));
+        let replayed = self.stack.as_ref().and_then(|stack| stack.as_ref().ok());
+        let stack = replayed.or(recording.incident.as_ref().and_then(|it| it.stacks.first()));
         let listed = self.listed.iter().map(|&(index, _)| self.process_json(&processes[index]));
         let object = json!({
             "recording": recording.folder().to_string_lossy(),
+            "id": show::id(recording.id()),
+            "bases": bases_json(&self.bases),
             "command": show::words_json(&header.command),
             "cwd": header.cwd.lossy(),
             "started": show::exact_time(header.time),
@@ -190,8 +252,10 @@ impl Info {
             "state": show::state(recording.state),
             "stopped": recording.stopped,
             "kernel": header.kernel,
+            "distribution": header.distribution,
             "cpu": header.cpu,
             "failure": self.failure.as_ref().map(failure),
+            "stack": stack,
             "candidates": self.candidates.iter().map(failure).collect::<Value>(),
             "processes": listed.collect::<Value>(),
             "log_bytes": self.sizes.logs,
@@ -200,6 +264,7 @@ impl Info {
             "checkpoints": self.checkpoints().map(checkpoint).collect::<Value>(),
             "incident": recording.incident.as_ref().map(incident::json),
             "files": files.collect::<Value>(),
+            "attachments": attachments.collect::<Value>(),
             "notes": recording.notes,
             "annotations": recording.annotations,
         });

@@ -1,0 +1,75 @@
+//! `pack` and `unpack`.
+
+use crate::args::{Format, Pack, Source};
+use crate::error::{Error, Status};
+use crate::progress::Bar;
+use crate::streams::{self, Report};
+use crate::{select, show};
+use pack::{Base, Options, Recipients, Written};
+use serde_json::{Value, json};
+use std::path::Path;
+
+pub fn pack(args: &Pack) -> Status {
+    let recipients = Recipients::read(&args.encryption.encrypt_to)?;
+    let mut opener = select::opener(&args.source)?;
+    let source = select::open_with(&mut opener, &args.source)?;
+    let is_rebased = args.standalone || !args.onto.is_empty();
+    let bases = select::bases(if is_rebased { &args.onto } else { &args.source.base })?;
+    let Some(output) = args.output.as_deref().filter(|_| !args.list) else { todo!() };
+
+    let options = Options { output, bases: &bases, recipients: &recipients, extras: &[] };
+    let bar = Bar::new("packing");
+    let written = opener.pack(&source, &options, &mut |done, total| bar.set(done, total));
+    drop(bar);
+    tell(&options, &written?, args.format)?;
+    warn_of_secrets(&options);
+    Ok(0)
+}
+
+/// Says what was made.
+pub fn tell(options: &Options, written: &Written, format: Format) -> Result<(), Error> {
+    let is_encrypted = !options.recipients.is_empty();
+    if format.json {
+        let mut report = Report::new();
+        report.json(&json!({
+            "pack": options.output.to_string_lossy(),
+            "bytes": written.length,
+            "encrypted": is_encrypted,
+            "bases": bases_json(&written.bases),
+        }))?;
+        return report.finish();
+    }
+    let (path, size) = (options.output.display(), show::size(written.length));
+    let mut words =
+        format!("packed {path}, {size}{}", if is_encrypted { ", encrypted" } else { "" });
+    if !written.bases.is_empty() {
+        let bases: Vec<_> = written.bases.iter().map(Base::to_string).collect();
+        words += &format!("; it needs {}", bases.join(", "));
+    } else if !options.bases.is_empty() {
+        words += "; it has nothing in common with its bases, and needs none";
+    }
+    streams::say(&words);
+    Ok(())
+}
+
+pub fn warn_of_secrets(options: &Options) {
+    let advice = if options.recipients.is_empty() { ", and --encrypt-to protects it" } else { "" };
+    streams::say(&format!(
+        "it holds whatever the program read, secrets too; `pack --list` shows what{advice}"
+    ));
+}
+
+pub fn bases_json(bases: &[Base]) -> Value {
+    let base = |it: &Base| json!({ "name": it.name, "id": it.id.map(show::id) });
+    bases.iter().map(base).collect()
+}
+
+pub fn unpack(source: &Source, output: &Path) -> Status {
+    let opened = select::open_with(&mut select::opener(source)?, source)?;
+    let (bar, total, mut done) = (Bar::new("unpacking"), opened.content_length(), 0);
+    opened.recording.extract(output, &mut |length| {
+        done += length;
+        bar.set(done, total);
+    })?;
+    Ok(0)
+}
