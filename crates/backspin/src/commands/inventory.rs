@@ -6,7 +6,7 @@ use crate::launch::{cores, explain, launcher_for};
 use crate::streams::Report;
 use crate::{show, streams};
 use inspect::inventory::{Inventory, MAX_THINGS, Peer, Thing, Use, Way};
-use recording::folder::Recording;
+use recording::folder::{AttachmentKind, Recording, Text};
 use serde_json::json;
 use std::collections::BTreeMap;
 use timeline::Means;
@@ -90,6 +90,21 @@ pub fn print(report: &mut Report, inventory: &Inventory, format: Format) -> Resu
 }
 
 /// In JSON, and in words.
+/// The files that are sent for a debugger.
+pub fn print_attached(
+    report: &mut Report,
+    mut attached: impl Iterator<Item = (AttachmentKind, Text)>,
+    format: Format,
+) -> Result<(), Error> {
+    if format.json {
+        return attached.try_for_each(|(kind, path)| {
+            report.json(&json!({ "kind": "attachment", "role": kind, "name": path.lossy() }))
+        });
+    }
+    let lines: Vec<_> = attached.map(|(_, path)| show::word(&path)).collect();
+    if lines.is_empty() { Ok(()) } else { section(report, "debug files and sources", lines) }
+}
+
 fn direction(way: Way) -> (&'static str, &'static str) {
     match way {
         Way::Outgoing => ("outgoing", "to"),

@@ -1,12 +1,16 @@
 //! `pack` and `unpack`.
 
+use super::inventory;
 use crate::args::{Format, Pack, Source};
-use crate::error::{Error, Status};
+use crate::error::{Error, Kind, Status};
 use crate::progress::Bar;
 use crate::streams::{self, Report};
 use crate::{select, show};
-use pack::{Base, Options, Recipients, Written};
+use inspect::belongings::{self, Belonging, Search};
+use pack::{Base, Extra, Options, Recipients, Written};
+use recording::folder::{Recording, Text};
 use serde_json::{Value, json};
+use std::collections::BTreeMap;
 use std::path::Path;
 
 pub fn pack(args: &Pack) -> Status {
@@ -15,15 +19,46 @@ pub fn pack(args: &Pack) -> Status {
     let source = select::open_with(&mut opener, &args.source)?;
     let is_rebased = args.standalone || !args.onto.is_empty();
     let bases = select::bases(if is_rebased { &args.onto } else { &args.source.base })?;
-    let Some(output) = args.output.as_deref().filter(|_| !args.list) else { todo!() };
+    let extras = &extras(&source.recording, args)?;
+    let Some(output) = args.output.as_deref().filter(|_| !args.list) else {
+        return list(&source.recording, extras, args);
+    };
 
-    let options = Options { output, bases: &bases, recipients: &recipients, extras: &[] };
+    let options = Options { output, bases: &bases, recipients: &recipients, extras };
     let bar = Bar::new("packing");
     let written = opener.pack(&source, &options, &mut |done, total| bar.set(done, total));
     drop(bar);
     tell(&options, &written?, args.format)?;
     warn_of_secrets(&options);
     Ok(0)
+}
+
+/// The debug files and the sources to attach.
+fn extras(recording: &Recording, args: &Pack) -> Result<Vec<Extra>, Error> {
+    let Pack { symbols, source_map, sources, .. } = args;
+    let found = belongings::find(recording, &Search { symbols, source_map, has_sources: *sources });
+    let found = found.map_err(|error| match error {
+        belongings::Error::Recording(error) => error.into(),
+        error => Error::new(Kind::Failed, error).hint("check --symbols, or pack without --sources"),
+    })?;
+    if found.missing_sources > 0 {
+        let missing = show::count(found.missing_sources as u64, "source was", "sources were");
+        streams::say(&format!("{missing} not found; --source-map says where they are now"));
+    }
+    let extra = |Belonging { kind, name, path }| Extra { kind, name, path };
+    Ok(found.files.into_iter().map(extra).collect())
+}
+
+fn list(recording: &Recording, extras: &[Extra], args: &Pack) -> Status {
+    let logs = Vec::from_iter(recording.logs.keys().copied());
+    let mut held = inspect::inventory::take(recording, &logs, &BTreeMap::new())?;
+    inventory::name_peers(&mut held, recording, &args.source);
+    let mut report = Report::new();
+    inventory::print(&mut report, &held, args.format)?;
+    let attached = recording.attachments.iter().map(|it| (it.kind, it.path.clone()));
+    let attached = attached.chain(extras.iter().map(|it| (it.kind, Text::from(&it.path))));
+    inventory::print_attached(&mut report, attached, args.format)?;
+    report.finish().map(|()| 0)
 }
 
 /// Says what was made.
