@@ -194,7 +194,7 @@ pub struct Record {
 }
 
 fn required(arg: Arg) -> Arg {
-    arg.default_value(None).required(true)
+    arg.default_value(None).required(true).index(1)
 }
 
 #[derive(clap::Args)]
@@ -242,10 +242,10 @@ pub struct Note {
     #[command(flatten)]
     pub source: Source,
     /// A moment, or start, end, failure, a note's number or an RFC 3339 time
-    #[arg(value_name = "MOMENT")]
+    #[arg(value_name = "MOMENT", index = 2)]
     pub at: Named,
     /// What to say of it
-    #[arg(allow_hyphen_values = true)]
+    #[arg(allow_hyphen_values = true, index = 3)]
     pub text: String,
     #[command(flatten)]
     pub process: Selection,

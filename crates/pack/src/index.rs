@@ -109,9 +109,9 @@ pub fn stored_length(blocks: &[Block]) -> u64 {
     blocks.iter().map(|block| u64::from(block.stored)).sum()
 }
 
-/// Fails if an object of this length has no place in the pack at `path`.
-pub fn check_length(path: &Path, name: Name, length: u64) -> Result<()> {
-    if matches!(name.object, Object::File(_)) && length > MAX_FILE {
+/// Fails if a stored file of this length has no place in a pack.
+pub fn check_file_length(path: &Path, length: u64) -> Result<()> {
+    if length > MAX_FILE {
         return Err(past_limit(path, format!("a stored file is over {} GiB", MAX_FILE >> 30)));
     }
     Ok(())
@@ -136,8 +136,9 @@ impl Index {
         {
             return Err(damaged(path, "its index contradicts itself"));
         } else {
-            let mut objects = self.objects.iter();
-            return objects.try_for_each(|it| check_length(path, it.name, length(&it.blocks)));
+            let mut files =
+                self.objects.iter().filter(|it| matches!(it.name.object, Object::File(_)));
+            return files.try_for_each(|it| check_file_length(path, length(&it.blocks)));
         };
         Err(past_limit(path, limit))
     }

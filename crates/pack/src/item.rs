@@ -92,7 +92,7 @@ impl Item {
             Object::File(content) => {
                 let path = recording.file_path(content);
                 let length = path.metadata().map_err(Error::reading(&path))?.len();
-                crate::index::check_length(&path, name, length)?;
+                crate::index::check_file_length(&path, length)?;
                 return Ok(Self::in_file(name, path, length));
             }
             Object::Chunk(id) => {

@@ -102,7 +102,7 @@ pub fn print_attached(
         });
     }
     let lines: Vec<_> = attached.map(|(_, path)| show::word(&path)).collect();
-    if lines.is_empty() { Ok(()) } else { section(report, "debug files and sources", lines) }
+    if lines.is_empty() { Ok(()) } else { section(report, "Debug files and sources", lines) }
 }
 
 fn direction(way: Way) -> (&'static str, &'static str) {

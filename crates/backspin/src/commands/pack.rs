@@ -45,7 +45,12 @@ fn extras(recording: &Recording, args: &Pack) -> Result<Vec<Extra>, Error> {
         let missing = show::count(found.missing_sources as u64, "source was", "sources were");
         streams::say(&format!("{missing} not found; --source-map says where they are now"));
     }
-    let extra = |Belonging { kind, name, path }| Extra { kind, name, path };
+    let extra = |Belonging { kind, name, path }| Extra {
+        comes_with: found.installed.get(&path).copied(),
+        kind,
+        name,
+        path,
+    };
     Ok(found.files.into_iter().map(extra).collect())
 }
 

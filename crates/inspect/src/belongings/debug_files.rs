@@ -9,7 +9,7 @@ use std::fs::File;
 use std::path::{Component, Path, PathBuf};
 use symbols::Elf;
 
-const SYSTEM: &str = "/usr/lib/debug";
+pub const SYSTEM: &str = "/usr/lib/debug";
 
 pub struct DebugFiles<'a> {
     recording: &'a Recording,

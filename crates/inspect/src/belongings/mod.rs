@@ -10,10 +10,11 @@ mod sources;
 pub use sources::{MAX_SOURCE, MAX_SOURCES, MAX_SOURCES_SIZE};
 
 use crate::Library;
-use debug_files::DebugFiles;
+use debug_files::{DebugFiles, SYSTEM};
 use recording::folder::{self, AttachmentKind, Recording, Text};
+use recording::process::ContentId;
 use sources::Sources;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -39,6 +40,8 @@ pub struct Found {
     /// How many sources were not found, or are too large. Those of installed libraries and of
     /// Rust's own don't count, since few machines have them.
     pub missing_sources: usize,
+    /// The paths of those that the system installed, each with the binary that it describes.
+    pub installed: BTreeMap<PathBuf, ContentId>,
 }
 
 /// A regular file to attach.
@@ -93,9 +96,13 @@ pub fn find(recording: &Recording, search: &Search) -> Result<Found, Error> {
     }
     let mut debug_files = DebugFiles::new(recording, search.symbols, library);
     let mut sources = Sources::new(recording, search.source_map)?;
+    let mut installed = BTreeMap::new();
     for (&content, (_, path)) in &recording.files {
         let (binary, path) = (Elf::new(recording.open_file(content)?), as_path(path));
+        let before = debug_files.found.len();
         let (separate, supplement) = debug_files.add(&binary, path)?;
+        let paths = debug_files.found[before..].iter().map(|it| it.path.clone());
+        installed.extend(paths.filter(|it| it.starts_with(SYSTEM)).map(|it| (it, content)));
         if search.has_sources {
             let described = separate.as_ref().unwrap_or(&binary);
             sources.add(described.sources(supplement.as_ref()), path)?;
@@ -103,7 +110,7 @@ pub fn find(recording: &Recording, search: &Search) -> Result<Found, Error> {
     }
     let (mut files, missing_sources) = sources.finish();
     files.splice(..0, debug_files.found);
-    Ok(Found { files, missing_sources })
+    Ok(Found { files, missing_sources, installed })
 }
 
 fn as_path(text: &Text) -> &Path {

@@ -17,6 +17,7 @@ use output::Output;
 use recording::folder::{
     self, Attachment, AttachmentKind, Object, Problem, Recording, State, Text, identify,
 };
+use recording::process::ContentId;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::thread;
@@ -30,6 +31,9 @@ pub struct Extra {
     pub name: Text,
     /// Where it is.
     pub path: PathBuf,
+    /// A stored file that it was installed with. Whoever has that can install this too, so it is
+    /// left out if a base has that and not this.
+    pub comes_with: Option<ContentId>,
 }
 
 /// How a pack is made.
@@ -74,9 +78,21 @@ impl Opener {
         let names = original.objects().map(|object| Name::new(original.id(), object));
         let items = names.filter_map(|name| source.shelf.item(name).transpose());
         let (mut items, mut recording) = (items.collect::<Result<Vec<_>, _>>()?, original.clone());
-        attach(options.extras, &mut recording, &mut items)?;
-        let matcher =
-            Matcher::new(Stock::take(bases, &recording, &items, options.output)?, &items)?;
+        let extras: Vec<_> = options.extras.iter().map(identified).collect::<Result<_, _>>()?;
+        recording.attachments.extend(extras.iter().map(|it| it.0.clone()));
+        let wanted = items.iter().chain(extras.iter().map(|it| &it.1));
+        let stock = Stock::take(bases, &recording, wanted, options.output)?;
+
+        recording.attachments.truncate(original.attachments.len());
+        let mut names: HashSet<_> = items.iter().map(|item| item.name).collect();
+        let has = |content| stock.places.contains_key(&Name::of_file(content));
+        for ((attachment, item), extra) in extras.into_iter().zip(options.extras) {
+            if has(attachment.content) || !extra.comes_with.is_some_and(has) {
+                recording.attachments.push(attachment);
+                items.extend(names.insert(item.name).then_some(item));
+            }
+        }
+        let matcher = Matcher::new(stock, &items)?;
 
         let (mut done, total) = (0, items.iter().map(Item::length).sum());
         let mut advance = |length| {
@@ -125,23 +141,13 @@ impl Opener {
     }
 }
 
-fn attach(
-    extras: &[Extra],
-    recording: &mut Recording,
-    items: &mut Vec<Item>,
-) -> folder::Result<()> {
-    let mut names: HashSet<_> = items.iter().map(|item| item.name).collect();
-    for Extra { kind, name, path } in extras {
-        let file = open_regular(path).map_err(folder::Error::reading(path))?;
-        let length = file.metadata().map_err(folder::Error::reading(path))?.len();
-        let content = identify(&file).ok_or_else(|| changed(path))?;
-        index::check_length(path, Name::of_file(content), length)?;
-        recording.attachments.push(Attachment { kind: *kind, path: name.clone(), content, length });
-        if names.insert(Name::of_file(content)) {
-            items.push(Item::in_file(Name::of_file(content), path.clone(), length));
-        }
-    }
-    Ok(())
+fn identified(Extra { kind, name, path, .. }: &Extra) -> folder::Result<(Attachment, Item)> {
+    let file = open_regular(path).map_err(folder::Error::reading(path))?;
+    let length = file.metadata().map_err(folder::Error::reading(path))?.len();
+    index::check_file_length(path, length)?;
+    let content = identify(&file).ok_or_else(|| changed(path))?;
+    let item = Item::in_file(Name::of_file(content), path.clone(), length);
+    Ok((Attachment { kind: *kind, path: name.clone(), content, length }, item))
 }
 
 fn check_file(item: &Item) -> folder::Result<()> {

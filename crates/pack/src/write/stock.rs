@@ -32,10 +32,10 @@ pub struct Stock {
 
 impl Stock {
     /// What `shelves` offer to the pack at `path`, which is to hold `items` of `recording`.
-    pub fn take(
+    pub fn take<'a>(
         shelves: Vec<Rc<Shelf>>,
         recording: &Recording,
-        items: &[Item],
+        items: impl Iterator<Item = &'a Item> + Clone,
         path: &Path,
     ) -> Result<Self> {
         let (mut stock, names) = (Self::default(), LazyCell::new(|| file_names(recording)));
@@ -49,7 +49,7 @@ impl Stock {
                 }
             }
             let Kind::Loose(folder) = &shelf.kind else { continue };
-            for item in items.iter().filter(|it| matches!(it.name.object, Object::File(_))) {
+            for item in items.clone().filter(|it| matches!(it.name.object, Object::File(_))) {
                 if let Some((item, path)) = folder.find(item.name, item.length(), None)? {
                     stock.add(item, base, Some(path));
                 }
