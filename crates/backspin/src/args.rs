@@ -3,9 +3,10 @@
 use crate::error::Kind;
 use crate::size::Size;
 use crate::streams;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Arg, Parser, Subcommand};
 use explore::{Mishap, Strategy};
+use protocol::cpu::Level;
 use recording::folder::Named;
 use regex::bytes::Regex;
 use std::ffi::OsString;
@@ -188,6 +189,8 @@ pub struct Record {
     pub timeout: Option<Duration>,
     #[command(flatten)]
     pub checkpoints: Checkpoints,
+    #[command(flatten)]
+    pub cpu: Cpu,
     /// The command and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
     pub command: Vec<OsString>,
@@ -357,6 +360,8 @@ pub struct Guard {
     pub quarantine: bool,
     #[command(flatten)]
     pub checkpoints: Checkpoints,
+    #[command(flatten)]
+    pub cpu: Cpu,
     /// The command and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
     pub command: Vec<OsString>,
@@ -374,6 +379,24 @@ pub struct Checkpoints {
     /// Take a checkpoint this often, whatever it costs [default: when it is worth it]
     #[arg(long, value_name = "TIME", value_parser = time)]
     pub checkpoint_every: Option<Duration>,
+}
+
+#[derive(clap::Args)]
+pub struct Cpu {
+    /// Show the program at most this much of the CPU, which a replay then needs
+    #[arg(long = "cpu", value_name = "LEVEL", default_value = Level::default().name(), value_parser = level())]
+    pub level: Level,
+}
+
+/// `x86-64-` may be left out.
+fn level() -> impl TypedValueParser<Value = Level> {
+    let value = |level: Level| {
+        PossibleValue::new(level.name()).aliases(level.name().strip_prefix("x86-64-"))
+    };
+    let find =
+        move |name: String| Level::ALL.into_iter().find(|&it| value(it).matches(&name, false));
+    PossibleValuesParser::new(Level::ALL.map(value))
+        .try_map(move |name| find(name).ok_or("it is unknown"))
 }
 
 /// A bare number is seconds.

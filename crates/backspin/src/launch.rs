@@ -4,6 +4,7 @@ use crate::args::Source;
 use crate::commands::line_at;
 use crate::error::{Error, Kind};
 use crate::{engine, show};
+use protocol::cpu;
 use recording::event::CLOCK;
 use recording::folder::Recording;
 use recording::process::LogId;
@@ -14,9 +15,34 @@ use std::{env, thread};
 use timeline::Launcher;
 
 /// Checks that `recording`, which `source` names, can be replayed here, and prepares for that.
-pub fn launcher_for(recording: &Recording, _source: &Source) -> Result<Launcher, Error> {
+pub fn launcher_for(recording: &Recording, source: &Source) -> Result<Launcher, Error> {
     require_known_clock(recording)?;
-    launcher()
+    let launcher = launcher()?.trusting(source.trust);
+    let host = launcher.host().map_err(|error| explain(recording, error))?;
+    require_features(recording, &host.features)?;
+    if let Some(reason) = host.unconfined.filter(|_| !source.trust) {
+        let place = if wrapper().is_empty() { "here" } else { "under $BACKSPIN_ENGINE_WRAPPER" };
+        return Err(Error::new(Kind::Failed, format!("the replayer can't be confined {place}: {reason}"))
+            .hint("unconfined, the recorded program could do all that you can; if you trust it, pass --trust"));
+    }
+    Ok(launcher)
+}
+
+fn require_features(recording: &Recording, present: &[String]) -> Result<(), Error> {
+    /// A stranger's header may list any number.
+    const MOST_NAMED: usize = 64;
+    let shown = recording.header.cpu_features.iter();
+    let missing = shown.filter(|it| cpu::is_needed(it) && !present.contains(it)).take(MOST_NAMED);
+    let missing: Vec<_> = missing.map(String::as_str).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let (path, level) = (recording.folder().display(), &recording.header.cpu_level);
+    let lacks =
+        format!("{path} needs CPU features that this machine lacks: {}", missing.join(", "));
+    Err(Error::new(Kind::Failed, lacks)
+        .detail(format!("it was recorded with --cpu {level}, on {}", recording.header.cpu.brand))
+        .hint("replay it on a CPU that has them, or record again with a lower --cpu, such as x86-64-v2"))
 }
 
 pub fn cores() -> NonZero<usize> {
@@ -39,6 +65,7 @@ fn wrapper() -> OsString {
     env::var_os("BACKSPIN_ENGINE_WRAPPER").unwrap_or_default()
 }
 
+/// For what we have just recorded ourselves, which is replayed even where it can't be confined.
 pub fn launcher() -> Result<Launcher, Error> {
     // Each process that was alive at one time may need an engine, and its descriptors, at once.
     let maximum = getrlimit(Resource::Nofile).maximum;
@@ -49,6 +76,7 @@ pub fn launcher() -> Result<Launcher, Error> {
 /// The same, but the limits stay as they are, for a program that is to inherit them.
 pub fn plain_launcher() -> Result<Launcher, Error> {
     Launcher::new(engine::executable()?, &wrapper())
+        .map(|launcher| launcher.trusting(true))
         .map_err(|error| Error::new(Kind::Failed, format!("can't prepare the engine: {error}")))
 }
 

@@ -16,7 +16,6 @@ mod replay;
 mod sent;
 mod startup;
 
-pub use process::fail;
 pub use startup::Startup;
 
 use replay::Manner;
@@ -33,7 +32,15 @@ pub fn main(startup: &Startup) -> ! {
         replay::main(startup, Manner::Comparing)
     } else if is_asked(protocol::steer::ARGUMENT) {
         replay::main(startup, Manner::Steered)
+    } else if is_asked(protocol::replay::PROBE) {
+        replay::describe_host()
     } else {
         fail(format_args!("this is backspin's engine, which only backspin can start"))
     }
+}
+
+/// Says why to whoever listens, and ends the process as a failure of backspin's.
+pub fn fail(message: core::fmt::Arguments) -> ! {
+    replay::fail_if_replaying(message);
+    process::fail(message)
 }

@@ -1,7 +1,7 @@
 //! Finds the pages of a mapping that are not as they were mapped, without touching the others.
 //!
-//! The kernel's `pagemap` tells. Where that can't be opened, as in a `chroot` or after `setuid`,
-//! `mincore` tells which zeros were touched, and all pages of a file are taken to be.
+//! The kernel's `pagemap` tells. Where that can't be opened, as in a `chroot`, after `setuid` or
+//! in a confined fork, `mincore` tells which zeros were touched, and all pages of a file are taken to be.
 
 use crate::process;
 use alloc::vec;
@@ -40,7 +40,11 @@ impl Pages {
     pub fn new() -> Self {
         let map = open(c"/proc/self/pagemap", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()).ok();
         let map = map.filter(|map| fstatfs(map).is_ok_and(|it| it.f_type == PROC_SUPER_MAGIC));
-        Self { map, answers: vec![0; index(8 * BATCH)], page: vec![0; index(PAGE)] }
+        Self { map, ..Self::without_pagemap() }
+    }
+
+    pub fn without_pagemap() -> Self {
+        Self { map: None, answers: vec![0; index(8 * BATCH)], page: vec![0; index(PAGE)] }
     }
 
     /// Shows `visit` the `wanted` pages of `range`, and perhaps others. If its `protection` allows

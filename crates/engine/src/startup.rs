@@ -7,7 +7,7 @@ use core::ptr::with_exposed_provenance;
 use core::slice;
 use linux_raw_sys::auxvec::AT_EXECFN;
 use machine::layout::{index, page_up};
-use protocol::live::ENGINE_SLOT;
+use protocol::live::{ENGINE_SLOT, LOWEST_BASE};
 
 /// The first stack. Its strings may be read only until the guest runs, which owns them.
 pub struct Startup {
@@ -48,6 +48,7 @@ impl Startup {
     pub(crate) fn inherited_slots(&self) -> Option<i32> {
         let number = self.string(self.auxiliary(AT_EXECFN)?).strip_prefix(b"/dev/fd/")?;
         Some(str::from_utf8(number).ok()?.parse::<i32>().ok()? - ENGINE_SLOT)
+            .filter(|&base| base >= LOWEST_BASE)
     }
 
     /// The end of the stack, below which the kernel puts the executable's name and one null word.

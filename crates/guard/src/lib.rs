@@ -44,6 +44,8 @@ pub struct Options {
     pub on_output: Option<Regex>,
     /// How often a running process gets a checkpoint, if not as often as is worth it.
     pub checkpoint_every: Option<Duration>,
+    /// How much of the CPU it is shown.
+    pub cpu: protocol::cpu::Level,
     /// A shell command that fails when the program is unwell.
     pub check: Option<OsString>,
     /// How often that is run, and how long it may take.

@@ -21,10 +21,20 @@ pub const XMM: Range<usize> = 160..416;
 pub const HEADER: Range<usize> = 512..576;
 const YMM: Range<usize> = 576..832;
 
-/// Mends the first 32 bytes of an image to which `features` were saved.
+const INITIAL_CONTROL_WORD: [u8; 2] = [0x7f, 3];
+
+/// Gives the x87 part of an image its initial state.
+pub fn reset_x87(image: &mut [u8]) {
+    image[CONTROL_WORD].copy_from_slice(&INITIAL_CONTROL_WORD);
+    [STATUS_AND_TAGS, LAST_INSTRUCTION, STACK].into_iter().for_each(|part| image[part].fill(0));
+}
+
+/// Mends an image to which `features` were saved.
 pub fn hide_host(image: &mut [u8], features: u64) {
     if features & u64::from(X87) != 0 {
         image[LAST_INSTRUCTION].fill(0);
+        // A CPU writes zeros to the bytes that pad a register, and an emulator may skip them.
+        image[STACK].chunks_mut(16).for_each(|register| register[10..].fill(0));
     }
     if features & u64::from(SSE | AVX) != 0 {
         image[MXCSR_MASK].copy_from_slice(&0xffff_u32.to_le_bytes());
@@ -38,7 +48,7 @@ pub fn mend(access: StateAccess, address: u64, features: u64) {
         StateAccess::Xrstor => return,
         StateAccess::Xsave if features & u64::from(AVX) != 0 => YMM.end,
         StateAccess::Xsave => HEADER.end,
-        StateAccess::Fxsave => MXCSR_MASK.end,
+        StateAccess::Fxsave => STACK.end,
         StateAccess::Environment => 28,
         StateAccess::ShortEnvironment => 14,
     };
@@ -59,7 +69,6 @@ pub fn mend(access: StateAccess, address: u64, features: u64) {
 
 /// Marks just those of the `saved` components in use that differ from their initial state.
 fn mark_in_use(image: &mut [u8], saved: u8) {
-    const INITIAL_CONTROL_WORD: [u8; 2] = [0x7f, 3];
     let any =
         |range| image.get(range).is_some_and(|bytes: &[u8]| bytes.iter().any(|&byte| byte != 0));
     let x87 = image[CONTROL_WORD] != INITIAL_CONTROL_WORD || any(STATUS_AND_TAGS) || any(STACK);

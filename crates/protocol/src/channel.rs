@@ -52,6 +52,7 @@ pub fn receive<T: DeserializeOwned>(channel: BorrowedFd) -> Result<Option<(T, Ve
     let length = loop {
         match net::recv(channel, &mut [0u8; 0], RecvFlags::PEEK | RecvFlags::TRUNC) {
             Ok((_, 0)) => return Ok(None),
+            Ok((_, length)) if length > MAX_MESSAGE => return Err(Errno::MSGSIZE),
             Ok((_, length)) => break length,
             Err(Errno::INTR | Errno::CONNRESET) => {}
             Err(error) => return Err(error),

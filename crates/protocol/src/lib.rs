@@ -9,6 +9,7 @@ extern crate alloc;
 pub mod channel;
 pub mod checkpoint;
 pub mod condition;
+pub mod cpu;
 pub mod explore;
 pub mod live;
 pub mod replay;

@@ -11,6 +11,7 @@
 //! the kernel gives it. It inherits the three `*_SLOT` descriptors, and finds a [`Handoff`]
 //! waiting on its channel.
 
+use crate::cpu::Level;
 use crate::explore::Setting;
 use alloc::{string::String, vec::Vec};
 use recording::event::Stream;
@@ -23,6 +24,8 @@ pub const ENGINE_SLOT: i32 = 0;
 pub const TREE_SLOT: i32 = 1;
 /// Holds the channel that the next engine starts with.
 pub const HANDOFF_SLOT: i32 = 2;
+/// The lowest `base`. The slots never take the place of a standard descriptor that is closed.
+pub const LOWEST_BASE: i32 = 3;
 /// How many descriptor numbers from `base` on belong to the engine.
 pub const SLOTS: i32 = 5;
 /// The size of the file in [`TREE_SLOT`].
@@ -65,6 +68,8 @@ pub struct Duties {
     pub explores: bool,
     /// They upset the order in which things happen.
     pub is_chaotic: bool,
+    /// They show this much of the CPU.
+    pub cpu: Level,
 }
 
 /// What a starting engine is to do.

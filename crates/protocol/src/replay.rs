@@ -1,8 +1,8 @@
 //! Between a replaying engine and the timeline.
 //!
-//! The engine is started with the one argument [`ARGUMENT`]. Its standard input is a pipe or a
-//! stream socket that carries one log's entries, uncompressed, to their end. Its standard output is
-//! a [`crate::channel`]. A freshly started engine replays entries that first build a program, or a
+//! The engine is started with the argument [`ARGUMENT`], and confines itself. Its standard input is a
+//! pipe that carries one log's entries, uncompressed, to their end. Its standard output is a
+//! [`crate::channel`]. A freshly started engine replays entries that first build a program, or a
 //! checkpoint's state; a forked log is replayed by a fork of the engine that replays its parent.
 //!
 //! An engine exits after its last report, and as soon as it finds its channel closed. Forks are
@@ -19,10 +19,26 @@ use serde::{Deserialize, Serialize};
 pub const ARGUMENT: &str = "--replay";
 /// The same, and it makes a [`Report::Checkpoint`] at each.
 pub const COMPARING: &str = "--compare";
+/// Tells an engine to send a [`Host`], and to exit.
+pub const PROBE: &str = "--probe";
+/// As the second argument, lets an engine go on if it can't confine itself.
+pub const TRUSTED: &str = "--trusted";
+/// The descriptor that an engine is executed from, if not from a path. It is below
+/// [`crate::live::LOWEST_BASE`], so the engine knows that it isn't to record.
+pub const EXECUTABLE: i32 = 2;
 /// The most items in each list of a [`Digest`].
 pub const MAX_DIGESTS: usize = 3000;
 
-/// From an engine to the timeline.
+/// What an engine runs on.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Host {
+    /// The features of its CPU, as [`crate::cpu`] names them.
+    pub features: Vec<String>,
+    /// Why it can't confine itself, if it can't.
+    pub unconfined: Option<String>,
+}
+
+/// From an engine to the timeline. Once a guest has run, it may be the guest that speaks.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Report {
     /// What the program wrote, in the log's order.

@@ -1,6 +1,6 @@
 //! Between the timeline and a replaying engine that it steers: a *replayer*.
 //!
-//! The engine is started with the one argument [`ARGUMENT`], and its standard output is a
+//! The engine is started with the argument [`ARGUMENT`], and its standard output is a
 //! [`crate::channel`]. It waits for a [`Command`], and ends each with one
 //! [`crate::replay::Report::Answer`]. Before that it may ask for entries and files, as
 //! [`crate::replay`] describes. It exits when it finds its channel closed.
@@ -351,7 +351,7 @@ pub struct Mapping {
 pub struct State {
     /// As [`recording::event::REGISTERS`] numbers them.
     pub values: [u64; 20],
-    /// A standard XSAVE image.
+    /// A standard XSAVE image, of [`Self::VECTORS_SIZE`] bytes.
     #[serde(with = "serde_bytes")]
     pub vectors: Vec<u8>,
 }
@@ -365,6 +365,8 @@ impl State {
     pub const FLAGS: usize = 17;
     /// The index of the base of FS, which that of GS follows.
     pub const FS_BASE: usize = 18;
+    /// The size of the state of x87, SSE and AVX. What a CPU lacks of it is zeros.
+    pub const VECTORS_SIZE: usize = 832;
 }
 
 impl Hooks {

@@ -1,5 +1,6 @@
 //! What a recording says of the machine that made it.
 
+use protocol::cpu::Level;
 use recording::folder::{Cpu, Header, Text};
 use std::arch::x86_64::__cpuid;
 use std::ffi::OsString;
@@ -37,7 +38,7 @@ pub fn now() -> u64 {
     since.as_nanos().try_into().unwrap_or(u64::MAX)
 }
 
-pub(crate) fn header(command: &[OsString]) -> Header {
+pub(crate) fn header(command: &[OsString], level: Level) -> Header {
     Header {
         command: command.iter().map(Text::from).collect(),
         cwd: Text::from(&std::env::current_dir().unwrap_or_default()),
@@ -45,6 +46,8 @@ pub(crate) fn header(command: &[OsString]) -> Header {
         kernel: rustix::system::uname().release().to_string_lossy().into_owned(),
         distribution: distribution().unwrap_or_default(),
         cpu: cpu(),
+        cpu_level: level.name().into(),
+        cpu_features: level.features_here(is_x86_feature_detected!("avx")),
         clock: recording::event::CLOCK.into(),
         recorder: env!("CARGO_PKG_VERSION").into(),
     }

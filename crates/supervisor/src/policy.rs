@@ -1,5 +1,6 @@
 //! What a supervisor keeps, and what it looks out for.
 
+use protocol::cpu::Level;
 use protocol::explore::Setting;
 use protocol::live::{Bounds, Duties};
 use recording::folder::Recording;
@@ -22,6 +23,8 @@ pub struct Policy {
     pub is_unlisted: bool,
     /// The order in which things happen is upset.
     pub is_chaotic: bool,
+    /// How much of the CPU the program is shown.
+    pub cpu: Level,
     /// Tests are handed to the front to be explored.
     pub explores: Option<Explores>,
 }
@@ -69,6 +72,7 @@ impl Policy {
             awaits_entry: self.between.as_ref().is_some_and(|between| between.from.is_some()),
             explores: self.explores.is_some(),
             is_chaotic: self.is_chaotic,
+            cpu: self.cpu,
         }
     }
 }

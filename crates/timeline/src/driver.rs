@@ -7,13 +7,13 @@
 
 use crate::census::Census;
 use crate::compare::Comparisons;
-use crate::engine::Engine;
+use crate::engine::{Engine, require_listed};
 use crate::group::Group;
 use crate::merge::Merge;
 use crate::plan::{Extent, Part, plan};
 use crate::{Error, Options, Scope, Sink, Summary};
 use protocol::channel;
-use protocol::replay::{ARGUMENT, COMPARING, Reply, Report};
+use protocol::replay::{ARGUMENT, COMPARING, MAX_DIGESTS, Reply, Report};
 use recording::folder::{Recording, Stretch};
 use recording::moment::Moment;
 use recording::process::{ContentId, LogId, Origin};
@@ -21,6 +21,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::os::fd::AsFd;
+use std::os::unix::process::ExitStatusExt;
 use std::process::Child;
 
 /// Replays `recording`, giving its output to `sink` if there is one. With [`Scope::Checkpoints`] it
@@ -134,7 +135,7 @@ impl Driver<'_, '_> {
                 parent.forking = None;
                 parent.reply(&Reply::Fork, &[input.as_fd(), channel.as_fd()])?;
             }
-            None => engine.child = Some(self.group.start(argument, input.into(), channel)?),
+            None => engine.child = Some(self.group.start(argument, Some(input), channel)?),
         }
         self.engines.insert(part, engine);
         Ok(true)
@@ -188,6 +189,7 @@ impl Driver<'_, '_> {
                 }
             }
             Report::Content(content) => {
+                require_listed(self.recording, log, content)?;
                 self.check(content)?;
                 engine.reply(&Reply::Content, &[self.recording.open_file(content)?.as_fd()])?;
             }
@@ -216,7 +218,10 @@ impl Driver<'_, '_> {
             Report::Diverged { event, difference } => {
                 return Err(Error::Diverged { moment: Moment::at_event(log, event), difference });
             }
-            Report::Checkpoint(event, digest) if let Some(comparisons) = &mut self.comparisons => {
+            Report::Checkpoint(event, digest)
+                if digest.threads.len().max(digest.memory.len()) <= MAX_DIGESTS
+                    && let Some(comparisons) = &mut self.comparisons =>
+            {
                 let (moment, is_built) =
                     (Moment::at_event(log, event), engine.built_at == Some(event));
                 self.summary.compared +=
@@ -245,6 +250,10 @@ impl Driver<'_, '_> {
         // A process that is already exiting keeps its status; any other must not keep us waiting.
         self.group.kill();
         let status = child.and_then(|mut child| child.wait().ok());
+        if status.is_some_and(|status| status.signal() == Some(libc::SIGSYS)) {
+            let why = "its engine was killed for a system call that its confinement forbids";
+            return Error::Engine(log, why.into());
+        }
         let how = status.map(|status| format!(" ({status})")).unwrap_or_default();
         Error::Engine(log, format!("its engine died{how}"))
     }

@@ -4,8 +4,8 @@ use crate::Error;
 use crate::plan::Extent;
 use protocol::channel;
 use protocol::replay::Reply;
-use recording::folder::{self, LogReader, Recording, Stretch};
-use recording::process::LogId;
+use recording::folder::{self, LogReader, Recording, State, Stretch};
+use recording::process::{ContentId, LogId};
 use rustix::io::Errno;
 use rustix::pipe::{self, PipeFlags};
 use serde::Serialize;
@@ -100,6 +100,15 @@ pub fn send(to: BorrowedFd, message: &impl Serialize, files: &[BorrowedFd]) -> R
         Ok(()) | Err(Errno::PIPE | Errno::CONNRESET) => Ok(()),
         Err(error) => Err(Error::system("answer an engine")(error)),
     }
+}
+
+/// Fails unless `content`, which the engine of `log` asks for, is one of the files that the program
+/// mapped. A recording in progress has more of those than it had when it was opened.
+pub fn require_listed(recording: &Recording, log: LogId, content: ContentId) -> Result<(), Error> {
+    if recording.state == State::InProgress || recording.files.contains_key(&content) {
+        return Ok(());
+    }
+    Err(Error::Engine(log, "it maps a file that the recording doesn't list".into()))
 }
 
 impl Feed {

@@ -3,48 +3,12 @@
 //! An engine in a long loop looks at no channel, and not every forked engine is our child. So the
 //! group's leader is a watchdog, which kills the group when a pipe from us closes.
 
-use crate::Error;
-use rustix::io::{FdFlags, fcntl_setfd};
+use crate::{Error, Launcher};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, setpgid, waitpgid};
-use std::ffi::OsString;
 use std::io::{self, PipeWriter};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
-use std::{env, ffi::OsStr};
-
-/// How to start a replaying engine.
-#[derive(Debug)]
-pub struct Launcher {
-    /// Engines inherit it, since a wrapper opens it by its number.
-    executable: OwnedFd,
-    words: Vec<OsString>,
-}
-
-impl Launcher {
-    /// `wrapper` holds words to put before the engine's command.
-    pub fn new(executable: OwnedFd, wrapper: &OsStr) -> io::Result<Self> {
-        let words = wrapper.as_bytes().split(u8::is_ascii_whitespace);
-        let words = words.filter(|word| !word.is_empty()).map(OsStr::from_bytes);
-        let mut words: Vec<_> = words.map(OsString::from).collect();
-        // Engines get no environment, so the search has to be ours.
-        if let Some(program) = words.first_mut().filter(|word| !word.as_bytes().contains(&b'/')) {
-            let search = env::var_os("PATH").unwrap_or_default();
-            let mut paths = env::split_paths(&search).map(|folder| folder.join(&program));
-            if let Some(path) = paths.find(|path| path.is_file()) {
-                *program = path.into();
-            }
-        }
-        words.push(format!("/proc/self/fd/{}", executable.as_raw_fd()).into());
-        Ok(Self { executable, words })
-    }
-
-    /// The one descriptor that it holds.
-    pub fn descriptor(&self) -> BorrowedFd<'_> {
-        self.executable.as_fd()
-    }
-}
+use std::process::{Child, Stdio};
 
 pub struct Group<'a> {
     launcher: &'a Launcher,
@@ -62,28 +26,24 @@ impl<'a> Group<'a> {
         Ok(Self { launcher, watchdog, _lifeline: lifeline, leaving: Vec::new() })
     }
 
+    /// With no `input` the engine gets an empty pipe, since there may be no `/dev/null`.
     pub fn start(
         &mut self,
         argument: &str,
-        input: Stdio,
+        input: Option<OwnedFd>,
         channel: OwnedFd,
     ) -> Result<Child, Error> {
         self.leaving.retain_mut(|child| matches!(child.try_wait(), Ok(None)));
-        let words = &self.launcher.words;
-        let inherit = |flags| _ = fcntl_setfd(&self.launcher.executable, flags);
-        inherit(FdFlags::empty());
-        let started = Command::new(&words[0])
-            .args(&words[1..])
-            .arg(argument)
-            .env_clear()
-            .stdin(input)
-            .stdout(channel)
-            .process_group(self.watchdog.as_raw_pid())
-            .spawn();
-        inherit(FdFlags::CLOEXEC);
-        started.map_err(|error| {
-            Error::System(format!("start the engine with {}", words[0].display()), error)
-        })
+        let started = self.launcher.start(argument, |command| {
+            let input = input.map_or_else(Stdio::piped, Stdio::from);
+            command.stdin(input).stdout(channel).process_group(self.watchdog.as_raw_pid());
+        });
+        let mut child = started.map_err(|error| {
+            let program = self.launcher.program().display();
+            Error::System(format!("start the engine with {program}"), error)
+        })?;
+        child.stdin = None;
+        Ok(child)
     }
 
     pub fn reap_later(&mut self, child: Child) {

@@ -13,13 +13,15 @@ mod engine;
 mod error;
 mod group;
 mod history;
+mod host;
+mod launcher;
 mod merge;
 mod plan;
 
 pub use driver::replay;
 pub use error::Error;
-pub use group::Launcher;
 pub use history::{Bag, Guide, History, Means, Observer, Outcome, Replayer, total_work};
+pub use launcher::Launcher;
 
 use recording::event::Stream;
 use recording::moment::Moment;

@@ -27,6 +27,7 @@ pub fn guard(args: Guard) -> Status {
         restart,
         quarantine,
         checkpoints,
+        cpu,
         command,
     } = args;
     let options = Options {
@@ -36,6 +37,7 @@ pub fn guard(args: Guard) -> Status {
         budget: budget.0,
         on_output,
         checkpoint_every: checkpoints.checkpoint_every,
+        cpu: cpu.level,
         check,
         check_every,
         watchdog,

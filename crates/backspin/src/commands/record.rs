@@ -21,7 +21,7 @@ pub fn destination(output: Option<PathBuf>) -> Result<Destination, Error> {
 }
 
 pub fn record(args: Record) -> Status {
-    let Record { output, from, to, chaos, until_failure, runs, timeout, checkpoints, command } =
+    let Record { output, from, to, chaos, until_failure, runs, timeout, checkpoints, cpu, command } =
         args;
     // A script knows where its recording is, and wants the program's standard error to itself.
     let says_where = output.is_none() && io::stderr().is_terminal();
@@ -32,7 +32,13 @@ pub fn record(args: Record) -> Status {
     };
     let between = (from.is_some() || to.is_some()).then_some(Between { from, to, find });
     let checkpoint_every = checkpoints.checkpoint_every;
-    let policy = Policy { between, checkpoint_every, is_chaotic: chaos, ..Policy::default() };
+    let policy = Policy {
+        between,
+        checkpoint_every,
+        is_chaotic: chaos,
+        cpu: cpu.level,
+        ..Policy::default()
+    };
     let job =
         Job { command, destination: destination(output)?, engine: engine::executable()?, policy };
     if until_failure || timeout.is_some() {

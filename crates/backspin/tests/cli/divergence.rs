@@ -1,44 +1,22 @@
 //! Recordings that are well-formed, but that the program doesn't follow.
 
-use recording::codec::Encoder;
 use recording::event::{Effect, Entry, Event, Kind};
-use recording::folder::{Record, Recording, Writer};
 
+use crate::edited::copy_edited;
 use crate::support::job::Outcome;
 use crate::support::sandbox::Sandbox;
 
 const WRITE: u64 = 1;
 
 /// Records a shell that echoes a line of its input, and replays a copy whose entries were edited.
-fn replay_edited(mut edit: impl FnMut(Entry) -> Entry) -> Outcome {
+fn replay_edited(edit: impl FnMut(Entry) -> Entry) -> Outcome {
     let sandbox = Sandbox::new();
     let script = "echo before; read -r line; echo $line; echo after";
     let mut job = sandbox.start_recording(&["sh", "-c", script]);
     job.send("Q\n");
     job.finish().expect_status(0);
 
-    let original = Recording::open(sandbox.path("recordings/.latest").as_ref()).unwrap();
-    let mut copy = Writer::create(&sandbox.work().join("copy"), &original.header, None).unwrap();
-    for (&content, (_, path)) in &original.files {
-        copy.store(&original.open_file(content).unwrap(), path.clone()).unwrap();
-    }
-    for (&id, log) in &original.logs {
-        let (mut events, mut encoder, mut bytes) =
-            (original.events(id), Encoder::default(), Vec::new());
-        let mut encode = |_, entry: Entry| match edit(entry) {
-            Entry::Event(event) => encoder.event(&event, &mut bytes),
-            Entry::Effect(effect) => encoder.effect(&effect, &mut bytes),
-        };
-        while events.next(&mut encode).unwrap().is_some() {}
-        let mut writer = copy.begin_log(log.begun.clone()).unwrap();
-        copy.append(&mut writer, &bytes).unwrap();
-        let ended = log.ended.clone().unwrap();
-        copy.end_log(writer, ended.outcome, ended.time).unwrap();
-    }
-    copy.record(&Record::Root { exit: original.root.unwrap() }).unwrap();
-    copy.finish(original.finished.unwrap()).unwrap();
-    drop(copy);
-
+    copy_edited(&sandbox, "copy", edit);
     let verified = sandbox.backspin(&["verify", "copy"]);
     expect_same_verdict_in_gdb(&sandbox, verified.status != 0);
     sandbox.backspin(&["replay", "copy"]).expect_status(verified.status)

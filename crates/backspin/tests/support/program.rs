@@ -4,7 +4,7 @@
 //!
 //! | Directive | Meaning |
 //! |---|---|
-//! | `link: MODE…` | `pie` (the default), `non-pie`, `static`, `static-pie`, `shared` or `i386` |
+//! | `link: MODE…` | `pie` (the default), `non-pie`, `static`, `static-pie`, `shared`, `bare` or `i386` |
 //! | `status: N` | Its status as a shell reports it, if not 0 |
 //! | `varies` | Its output differs from run to run |
 //! | `libraries: NAME…` | Fixtures to put beside it |
@@ -109,6 +109,9 @@ impl Program {
             ("c" | "cc", "static") => "-fno-PIE -static",
             ("c" | "cc", "static-pie") => "-fPIE -static-pie",
             ("c", "shared") => "-fPIC -shared",
+            ("c", "bare") => {
+                "-nostdlib -fno-PIE -static -g0 -fno-ident -fno-stack-protector -Wl,-z,noseparate-code"
+            }
             ("c", "i386") => "-m32 -nostdlib -fno-PIE -static",
             ("rs", "pie") | ("go", "static") => "",
             ("rs", "static-pie") => "-Ctarget-feature=+crt-static",

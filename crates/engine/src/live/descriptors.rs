@@ -7,7 +7,7 @@ use super::host::kernel;
 use crate::process::{checked, descriptor};
 use core::ops::Range;
 use linux_raw_sys::general::{__NR_close, __NR_dup3, O_CLOEXEC};
-use protocol::live::{ENGINE_SLOT, HANDOFF_SLOT, SLOTS, TREE_SLOT};
+use protocol::live::{ENGINE_SLOT, HANDOFF_SLOT, LOWEST_BASE, SLOTS, TREE_SLOT};
 use rustix::fd::{AsRawFd, BorrowedFd};
 use rustix::io::{Errno, FdFlags, Result, fcntl_getfd, fcntl_setfd};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -16,9 +16,6 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 pub const CHANNEL_SLOT: i32 = 3;
 /// Holds the guest's executable.
 pub const PROGRAM_SLOT: i32 = 4;
-
-/// The block never takes the place of a standard descriptor that is closed.
-const LOWEST_BASE: i32 = 3;
 
 /// The block. Every slot is always open, and is closed on exec unless the engine is what runs next.
 #[derive(Clone, Copy)]

@@ -9,12 +9,13 @@ use machine::Register::{FsBase, GsBase, Rax, Rbx, Rcx, Rdx, Rip};
 use machine::host::bases;
 use machine::host::vectors::Features;
 use machine::{Fault, Opaque, Stop};
+use protocol::cpu::{Level, Word};
 use recording::event::{self, Kind};
 
 /// Executes the instruction at which `task` has stopped, which is `length` long, and logs it.
 pub fn execute(task: &mut Task, turn: &mut Turn, instruction: Opaque, length: u8) {
     let arrival = turn.arrival(task);
-    let registers = &mut task.registers;
+    let (registers, level) = (&mut task.registers, turn.log.duties.cpu);
     let mut expected = registers.values;
     expected[Rip as usize] += u64::from(length);
     let stored = match instruction {
@@ -27,10 +28,10 @@ pub fn execute(task: &mut Task, turn: &mut Turn, instruction: Opaque, length: u8
         Opaque::Cpuid => {
             let [leaf, subleaf] =
                 [Rax, Rcx].map(|register| (registers[register] & 0xffff_ffff) as u32);
-            let answer = turn.cpuid.answer(leaf, subleaf).map(u64::from);
+            let answer = turn.cpuid.answer(level, leaf, subleaf).map(u64::from);
             [registers[Rax], registers[Rbx], registers[Rcx], registers[Rdx]] = answer;
         }
-        Opaque::Xgetbv => [registers[Rax], registers[Rdx]] = [Features::shown().0, 0],
+        Opaque::Xgetbv => [registers[Rax], registers[Rdx]] = [state(level).0, 0],
         _ => {
             match turn.machine.run_opaque(registers) {
                 Stop::Fault(fault) => return signals::fault(task, turn, &fault),
@@ -71,65 +72,61 @@ fn name(instruction: Opaque) -> event::Opaque {
     }
 }
 
-/// The CPU that a guest is shown: this one, cut down to x86-64-v3 and the common extensions for
-/// cryptography, so that the recording replays on others.
+/// The CPU that a guest is shown: this one, cut down to a level, so that the recording replays on
+/// others.
 ///
 /// Answers are remembered, because the instruction is slow in a virtual machine and glibc repeats
 /// it hundreds of times.
 #[derive(Default)]
 pub struct Cpuid(BTreeMap<(u32, u32), [u32; 4]>);
 
-const fn bits<const N: usize>(numbers: [u32; N]) -> u32 {
-    let (mut mask, mut i) = (0, 0);
-    while i < N {
-        mask |= 1 << numbers[i];
-        i += 1;
-    }
-    mask
-}
-
 const LAST_LEAF: u32 = 0xd;
 const LAST_EXTENDED_LEAF: u32 = 0x8000_001e;
-/// SSE3, CLMUL, SSSE3, FMA, CX16, SSE4.1, SSE4.2, MOVBE, POPCNT, AES, XSAVE, OSXSAVE, AVX, F16C,
-/// RDRAND, and the sign of a hypervisor.
-const LEAF_1_ECX: u32 = bits([0, 1, 9, 12, 13, 19, 20, 22, 23, 25, 26, 27, 28, 29, 30, 31]);
-/// BMI1, AVX2, BMI2, ERMS, RDSEED, ADX, SHA.
-const LEAF_7_EBX: u32 = bits([3, 5, 8, 9, 18, 19, 29]);
-/// RDPID.
-const LEAF_7_ECX: u32 = bits([22]);
-/// Fast short `rep movsb`.
-const LEAF_7_EDX: u32 = bits([4]);
-/// LAHF, LZCNT, PREFETCHW, and AMD's topology leaves.
-const EXTENDED_1_ECX: u32 = bits([0, 5, 8, 22]);
-/// All but 3DNow!.
-const EXTENDED_1_EDX: u32 = !bits([30, 31]);
+/// Bits that offer no instruction: the sign of a hypervisor, and of AMD's topology leaves.
+const HYPERVISOR: u32 = 1 << 31;
+const TOPOLOGY: u32 = 1 << 22;
+const THREE_D_NOW: u32 = 3 << 30;
 
 impl Cpuid {
     /// A program can ask for any leaf, and real ones ask for few.
     const REMEMBERED: usize = 256;
 
-    fn answer(&mut self, leaf: u32, subleaf: u32) -> [u32; 4] {
+    fn answer(&mut self, level: Level, leaf: u32, subleaf: u32) -> [u32; 4] {
         let has_subleaves = matches!(leaf, 4 | 7 | 0xb | 0xd | 0x8000_001d);
         let key = (leaf, if has_subleaves { subleaf } else { 0 });
         if self.0.len() > Self::REMEMBERED {
             self.0.clear();
         }
-        *self.0.entry(key).or_insert_with(|| shown(key.0, key.1))
+        *self.0.entry(key).or_insert_with(|| shown(level, key.0, key.1))
     }
 }
 
-fn shown(leaf: u32, subleaf: u32) -> [u32; 4] {
+/// The vector state that a guest is told of. What it changes of the rest is kept all the same.
+fn state(level: Level) -> Features {
+    if level == Level::V2 { Features::LEGACY } else { Features::shown() }
+}
+
+fn shown(level: Level, leaf: u32, subleaf: u32) -> [u32; 4] {
     let CpuidResult { eax, ebx, ecx, edx } = __cpuid_count(leaf, subleaf);
-    let features = Features::shown();
+    let (features, mask) = (state(level), |word| level.mask(word));
     let [components, size] =
         [features.0, features.size() as u64].map(|value| (value & 0xffff) as u32);
     match (leaf, subleaf) {
         (0, _) => [eax.min(LAST_LEAF), ebx, ecx, edx],
-        (1, _) => [eax, ebx, ecx & LEAF_1_ECX, edx],
-        (7, 0) => [0, ebx & LEAF_7_EBX, ecx & LEAF_7_ECX, edx & LEAF_7_EDX],
+        (1, _) => [eax, ebx, ecx & (mask(Word::Leaf1Ecx) | HYPERVISOR), edx],
+        (7, 0) => [
+            eax.min((mask(Word::Leaf7Subleaf1Eax) != 0).into()),
+            ebx & mask(Word::Leaf7Ebx),
+            ecx & mask(Word::Leaf7Ecx),
+            edx & mask(Word::Leaf7Edx),
+        ],
+        (7, 1) => [eax & mask(Word::Leaf7Subleaf1Eax), 0, 0, 0],
+        (0xd, _) if level == Level::V2 => [0; 4],
         (0xd, 0) => [components, size, size, 0],
         (0x8000_0000, _) => [eax.min(LAST_EXTENDED_LEAF), ebx, ecx, edx],
-        (0x8000_0001, _) => [eax, ebx, ecx & EXTENDED_1_ECX, edx & EXTENDED_1_EDX],
+        (0x8000_0001, _) => {
+            [eax, ebx, ecx & (mask(Word::Extended1Ecx) | TOPOLOGY), edx & !THREE_D_NOW]
+        }
         (0x8000_0008, _) => [eax, 0, ecx, 0],
         (2..=6 | 0xb | 0x4000_0000..=0x4000_00ff | 0x8000_0002..=LAST_EXTENDED_LEAF, _)
         | (0xd, 2) => [eax, ebx, ecx, edx],

@@ -10,8 +10,8 @@ use machine::{Backing, Machine};
 use protocol::replay::{Digest, MAX_DIGESTS};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-pub fn take(machine: &Machine, threads: &Threads) -> Digest {
-    let (mut pages, mut runs, mut last) = (Pages::new(), Vec::<(u64, u64)>::new(), None);
+pub fn take(machine: &Machine, threads: &Threads, pages: &mut Pages) -> Digest {
+    let (mut runs, mut last) = (Vec::<(u64, u64)>::new(), None);
     for (part, region) in machine.regions().within(0..u64::MAX) {
         let goes_on =
             last.replace((part.end, region.protection)) == Some((part.start, region.protection));

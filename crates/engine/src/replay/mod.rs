@@ -4,6 +4,7 @@
 //! the thread is where it was when recorded, and applies the effects.
 
 mod arrive;
+mod confine;
 mod digest;
 mod input;
 mod memory;
@@ -11,6 +12,7 @@ mod steered;
 mod threads;
 mod timeline;
 
+use crate::pages::Pages;
 use crate::{Startup, process, sent};
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -19,16 +21,19 @@ use input::Input;
 use linux_raw_sys::auxvec::AT_SYSINFO_EHDR;
 use linux_raw_sys::general::SIGCHLD;
 use machine::host::signals::{self, Disposition};
-use machine::host::vectors::Vectors;
+use machine::host::vectors::{Features, Vectors};
 use machine::host::{mapping, memory as guest};
 use machine::layout::index;
 use machine::{Limits, Machine};
-use protocol::replay::Report;
+use protocol::cpu::Level;
+use protocol::replay::{Host, Report, TRUSTED};
 use recording::event::{Effect, Entry, Event, Kind, MAX_PAYLOAD, Span};
 use rustix::buffer::spare_capacity;
 use rustix::io::read;
 use threads::Threads;
 use timeline::Timeline;
+
+pub use timeline::fail_if_replaying;
 
 /// Output is passed on before a stretch of this many ticks, which takes about a millisecond.
 const LONG_STRETCH: u64 = 200_000;
@@ -57,6 +62,12 @@ pub enum Manner {
     Steered,
 }
 
+pub fn describe_host() -> ! {
+    let features = Level::Native.features_here(Features::shown() == Features::MOST_SHOWN);
+    timeline::send(&Host { features, unconfined: confine::confine(|| {}).err() });
+    process::exit(0)
+}
+
 pub fn main(startup: &Startup, manner: Manner) -> ! {
     let is_steered = manner == Manner::Steered;
     // A guest may have had any address. The kernel replaces whatever else of its own is in the
@@ -68,7 +79,13 @@ pub fn main(startup: &Startup, manner: Manner) -> ! {
     signals::handle_only_faults();
     signals::set_disposition(SIGCHLD, Disposition::Ignore, 0);
 
-    let mut timeline = Timeline::default();
+    let (mut timeline, mut pages) = (Timeline::connect(), None);
+    let confined = confine::confine(|| pages = (manner == Manner::Comparing).then(Pages::new));
+    if let Err(reason) = confined
+        && startup.arguments().nth(2) != Some(TRUSTED.as_bytes())
+    {
+        timeline.finish(&Report::Failed(format!("its engine can't be confined: {reason}")));
+    }
     let machine = Machine::new(Limits { debugged: is_steered, ..Limits::default() })
         .unwrap_or_else(|error| {
             let reason = process::reason(error);
@@ -81,6 +98,7 @@ pub fn main(startup: &Startup, manner: Manner) -> ! {
         timeline,
         events: 0,
         sent: Vec::new(),
+        pages,
     };
     let followed = if is_steered { steered::obey(&mut replay) } else { replay.follow() };
     let report = match followed {
@@ -100,6 +118,8 @@ struct Replay {
     events: u64,
     /// Holds what the program sends while it is checked.
     sent: Vec<u8>,
+    /// Finds the pages to compare.
+    pages: Option<Pages>,
 }
 
 impl Replay {
@@ -172,6 +192,8 @@ impl Replay {
             Effect::Fork(log) => {
                 machine.forked();
                 if self.timeline.fork(log)? {
+                    // Its `pagemap` is the parent's.
+                    self.pages = None;
                     self.threads.retire_all();
                     self.events = 0;
                     machine.set_ticks(0);
@@ -187,7 +209,8 @@ impl Replay {
                 self.events = event.saturating_add(1);
                 machine.set_ticks(ticks);
                 if self.manner == Manner::Comparing {
-                    let digest = digest::take(machine, &self.threads);
+                    let pages = self.pages.get_or_insert_with(Pages::without_pagemap);
+                    let digest = digest::take(machine, &self.threads, pages);
                     self.timeline.flush();
                     timeline::send(&Report::Checkpoint(event, digest));
                 }

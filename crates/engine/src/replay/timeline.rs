@@ -4,19 +4,24 @@ use super::Halt;
 use crate::process::{self, descriptor};
 use alloc::format;
 use alloc::vec::Vec;
-use core::mem;
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use core::{fmt, mem};
 use protocol::channel;
 use protocol::replay::{Piece, Reply, Report};
 use recording::event::Stream;
 use recording::process::{ContentId, LogId};
 use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
 use rustix::stdio::{dup2_stdin, dup2_stdout};
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 
 /// Output is sent once there is this much. With the longest effect it still fits a message.
 const BATCH: usize = 48 << 10;
 /// The most that a piece's other fields take in a message.
 const PIECE_OVERHEAD: usize = 32;
+
+/// Whether this engine replays, and whether it has begun to fail.
+static IS_CONNECTED: AtomicBool = AtomicBool::new(false);
+static IS_FAILING: AtomicBool = AtomicBool::new(false);
 
 #[derive(Default)]
 pub struct Timeline {
@@ -38,6 +43,11 @@ struct Write {
 }
 
 impl Timeline {
+    pub fn connect() -> Self {
+        IS_CONNECTED.store(true, Relaxed);
+        Self::default()
+    }
+
     pub fn begin_output(&mut self, event: u64, stream: Stream, order: u64, length: u64) {
         self.write = (!self.is_muted).then_some(Write { event, order, stream, left: length });
         if length == 0 {
@@ -107,7 +117,18 @@ impl Timeline {
     }
 }
 
-pub fn send(report: &Report) {
+/// A confined engine has no standard error, so its last words go to the timeline.
+pub fn fail_if_replaying(message: fmt::Arguments) {
+    if IS_CONNECTED.load(Relaxed) {
+        // They take memory, and the lack of that may be why it fails.
+        if !IS_FAILING.swap(true, Relaxed) {
+            send(&Report::Failed(format!("{message}")));
+        }
+        process::exit(process::FAILURE);
+    }
+}
+
+pub fn send(report: &impl Serialize) {
     if channel::send(descriptor(1), report, &[]).is_err() {
         process::exit(process::FAILURE);
     }

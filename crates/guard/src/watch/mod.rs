@@ -159,6 +159,7 @@ impl Guard<'_> {
         let policy = Policy {
             rolling,
             checkpoint_every: *checkpoint_every,
+            cpu: self.options.cpu,
             is_unlisted: true,
             ..Policy::default()
         };

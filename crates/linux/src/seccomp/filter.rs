@@ -21,7 +21,7 @@ const DATA_SIZE: u32 = 64;
 const RIP_OFFSET: u32 = 8;
 
 #[derive(Clone, Copy)]
-struct Instruction {
+pub(super) struct Instruction {
     class: u32,
     /// The rest of the opcode.
     operation: u32,
@@ -37,7 +37,7 @@ impl Instruction {
         Self { class: code & 7, operation: code & !7, skips: [taken, untaken], k }
     }
 
-    fn encode(code: u32, skips: [u8; 2], k: u32) -> [u8; INSTRUCTION_SIZE] {
+    pub(super) fn encode(code: u32, skips: [u8; 2], k: u32) -> [u8; INSTRUCTION_SIZE] {
         let ([low, high, ..], [a, b, c, d]) = (code.to_le_bytes(), k.to_le_bytes());
         [low, high, skips[0], skips[1], a, b, c, d]
     }

@@ -1,7 +1,9 @@
-//! Seccomp filters: which ones the kernel accepts, and what they say about a call.
+//! Seccomp filters: which ones the kernel accepts, what they say about a call, and making one.
 
+mod allow;
 mod filter;
 
+pub use allow::{Allowed, allow, allow_only};
 pub use filter::{Filter, INSTRUCTION_SIZE};
 
 use linux_raw_sys::ptrace::{

@@ -2,22 +2,43 @@
 //!
 //! The engine is built for plain SSE2, and does no floating-point arithmetic. So all that it
 //! disturbs is the low halves of the vector registers, and [`Registers`] holds those.
+//!
+//! A CPU without XSAVE has only the image's first part, and the rest is made up.
 
 use crate::Registers;
 use crate::saved_state::{self, HEADER, MXCSR, SSE, X87, XMM};
 use core::arch::asm;
-use core::arch::x86_64::__cpuid_count;
+use core::arch::x86_64::{__cpuid, __cpuid_count};
+use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 /// The components that a guest is told of: x87, SSE and AVX.
 const SHOWN: u64 = 0x07;
 /// Those and the components of AVX-512, which some programs use without asking.
 const KEPT: u64 = 0xe7;
 
+/// What FXSAVE holds.
+const LEGACY: u64 = 0x03;
+
+fn has_xsave() -> bool {
+    const OSXSAVE: u32 = 1 << 27;
+    // CPUID is slow in a virtual machine.
+    static ANSWER: AtomicU8 = AtomicU8::new(0);
+    if ANSWER.load(Relaxed) == 0 {
+        ANSWER.store(if __cpuid(1).ecx & OSXSAVE == 0 { 1 } else { 2 }, Relaxed);
+    }
+    ANSWER.load(Relaxed) == 2
+}
+
 /// Which state is meant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Features(pub u64);
 
 impl Features {
+    /// The most that a guest is told of, on any CPU.
+    pub const MOST_SHOWN: Self = Self(SHOWN);
+    /// What a CPU without XSAVE has.
+    pub const LEGACY: Self = Self(LEGACY);
+
     /// What this CPU has of the state that a guest is told of.
     pub fn shown() -> Self {
         Self(Self::kept().0 & SHOWN)
@@ -25,6 +46,9 @@ impl Features {
 
     /// What this CPU has of the state that a guest can change.
     pub fn kept() -> Self {
+        if !has_xsave() {
+            return Self::LEGACY;
+        }
         let enabled: u32;
         // SAFETY: it only reads XCR0. Every CPU that has XSAVE has it.
         unsafe {
@@ -60,7 +84,11 @@ impl Vectors {
         let mut image = Self([0; Self::CAPACITY]);
         // SAFETY: the image is aligned, and long enough for every kept component.
         unsafe {
-            asm!("xsave64 [{}]", in(reg) &raw mut image, in("rax") features.0 & KEPT, in("rdx") 0, options(nostack));
+            if has_xsave() {
+                asm!("xsave64 [{}]", in(reg) &raw mut image, in("rax") features.0 & KEPT, in("rdx") 0, options(nostack));
+            } else {
+                asm!("fxsave64 [{}]", in(reg) &raw mut image, options(nostack));
+            }
         }
         let words = image.0[XMM].as_chunks_mut().0.iter_mut();
         words.zip(registers.xmm.as_flattened()).for_each(|(to, word)| *to = word.to_le_bytes());
@@ -80,6 +108,10 @@ impl Vectors {
         image.0[MXCSR][2..].fill(0);
         image.0[HEADER][0] &= Features::kept().0.to_le_bytes()[0];
         image.0[HEADER][1..].fill(0);
+        // FXRSTOR doesn't look at the header.
+        if image.0[HEADER.start] & X87 == 0 {
+            saved_state::reset_x87(&mut image.0);
+        }
         image
     }
 
@@ -97,7 +129,11 @@ impl Vectors {
         }
         // SAFETY: both constructors give a valid image, and the registers are declared clobbered.
         unsafe {
-            asm!("xrstor64 [rdi]", in("rdi") self, in("rax") KEPT, in("rdx") 0, clobber_abi("C"), options(nostack));
+            if has_xsave() {
+                asm!("xrstor64 [rdi]", in("rdi") self, in("rax") KEPT, in("rdx") 0, clobber_abi("C"), options(nostack));
+            } else {
+                asm!("fxrstor64 [rdi]", in("rdi") self, clobber_abi("C"), options(nostack));
+            }
         }
     }
 }

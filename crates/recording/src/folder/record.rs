@@ -132,6 +132,12 @@ pub struct Header {
     pub distribution: String,
     /// The processor.
     pub cpu: Cpu,
+    /// How much of it the program was to be shown, as in `x86-64-v3`, if that is known.
+    #[serde(default)]
+    pub cpu_level: String,
+    /// The features that it was shown, beyond those of every x86-64.
+    #[serde(default)]
+    pub cpu_features: Vec<String>,
     /// The name of the clock that ticks are counted on.
     pub clock: String,
     /// The version of backspin that recorded.

@@ -2,7 +2,7 @@
 
 use crate::caller::Caller;
 use crate::sys;
-use protocol::live::{ENGINE_SLOT, HANDOFF_SLOT, SLOTS, TREE_SIZE, TREE_SLOT};
+use protocol::live::{ENGINE_SLOT, HANDOFF_SLOT, LOWEST_BASE, SLOTS, TREE_SIZE, TREE_SLOT};
 use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
 use rustix::io::Errno;
 use rustix::process::{Pid, Resource, WaitOptions, getrlimit, waitpid};
@@ -82,5 +82,5 @@ pub fn launch(
 fn free_slots() -> Option<RawFd> {
     let limit = getrlimit(Resource::Nofile).current.and_then(|limit| RawFd::try_from(limit).ok());
     let limit = limit.map_or(HIGHEST_LIMIT, |limit| limit.min(HIGHEST_LIMIT));
-    (3..=limit - SLOTS).rev().find(|&base| !(base..base + SLOTS).any(sys::is_open))
+    (LOWEST_BASE..=limit - SLOTS).rev().find(|&base| !(base..base + SLOTS).any(sys::is_open))
 }

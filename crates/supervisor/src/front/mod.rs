@@ -119,7 +119,7 @@ fn start(job: Job, caller: &Caller, launch: Launch, is_led: bool) -> Result<Star
     )
     .map_err(Error::system("hand the command to the engine"))?;
 
-    let (header, is_placed_alike) = (host::header(&command), policy.explores.is_some());
+    let (header, is_placed_alike) = (host::header(&command, policy.cpu), policy.explores.is_some());
     let writer = match destination {
         Destination::Home(home) => home.create(&header),
         Destination::Folder(folder, home) => Writer::create(&folder, &header, home),

@@ -55,7 +55,7 @@ impl History<'_> {
                 }
             }
             end = run(&mut hunter, &mut self.supply, guide)?.end;
-            harvest(&hunter, &mut bag)?;
+            harvest(&hunter, &mut bag, enough)?;
         }
         Ok(bag)
     }
@@ -73,14 +73,14 @@ fn run(hunter: &mut Replayer, supply: &mut Supply, guide: &mut dyn Guide) -> Res
     }
 }
 
-fn harvest(hunter: &Replayer, bag: &mut Bag) -> Result<(), Error> {
+fn harvest(hunter: &Replayer, bag: &mut Bag, enough: usize) -> Result<(), Error> {
     loop {
         let Answer::Harvest(races, is_full) = hunter.ask(&Command::Harvest, &[])? else {
             return Err(hunter.confusion());
         };
         bag.races.extend(&races);
         bag.full_at = is_full.then_some(hunter.at().position);
-        if races.len() < MAX_RACES {
+        if races.len() < MAX_RACES || bag.races.len() >= enough {
             return Ok(());
         }
     }

@@ -86,7 +86,7 @@ pub fn start(group: &mut Group, supply: &mut Supply, stretch: Stretch) -> Result
     while let Some(parent) = line.last().and_then(|child| supply.recording.forked_from(child)) {
         line.push(parent.ok_or_else(unreached)?.0);
     }
-    let mut replayer = Replayer::start(group, line)?;
+    let mut replayer = Replayer::start(group, supply, line)?;
     while replayer.log() != log {
         if replayer.run(supply, Position::END, u64::MAX, Purpose::Seek, &mut ())?.end == End::Log {
             return Err(unreached());

@@ -5,6 +5,7 @@
 //! checkpoint becomes a snapshot when that saves time.
 
 mod distances;
+mod doubt;
 mod hunt;
 mod journey;
 mod replayer;

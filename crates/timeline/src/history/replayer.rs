@@ -1,7 +1,7 @@
 //! Our end of one steered engine. It exits when this is dropped.
 
-use super::Observer;
-use super::supply::Supply;
+use super::supply::{Given, Supply};
+use super::{Observer, doubt};
 use crate::Error;
 use crate::group::{Group, Reaper};
 use protocol::channel;
@@ -15,7 +15,6 @@ use recording::moment::Moment;
 use recording::process::LogId;
 use serde::Serialize;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::process::Stdio;
 use std::rc::Rc;
 use std::time::{self, Duration};
 
@@ -23,6 +22,8 @@ use std::time::{self, Duration};
 pub struct Replayer {
     channel: OwnedFd,
     reaper: Reaper,
+    /// The files that it may have mapped.
+    given: Given,
     /// What it follows, last, after that of the children that it is yet to become.
     line: Vec<Stretch>,
     hooks: Rc<Hooks>,
@@ -48,15 +49,20 @@ pub(super) struct Lineage {
 }
 
 impl Replayer {
-    pub(super) fn start(group: &mut Group, line: Vec<Stretch>) -> Result<Self, Error> {
+    pub(super) fn start(
+        group: &mut Group,
+        supply: &Supply,
+        line: Vec<Stretch>,
+    ) -> Result<Self, Error> {
         let (channel, theirs) = channel::pair().map_err(Error::system("connect to an engine"))?;
         // The reaper takes it, as it does the forks.
-        drop(group.start(ARGUMENT, Stdio::null(), theirs)?);
+        drop(group.start(ARGUMENT, None, theirs)?);
         let reaper = group.reaper();
         let (hooks, at, lineage) = Default::default();
         Ok(Self {
             channel,
             reaper,
+            given: Rc::clone(&supply.given),
             line,
             hooks,
             at,
@@ -97,8 +103,9 @@ impl Replayer {
             let Answer::Threads(threads) = self.ask(&Command::Threads(all.len()), &[])? else {
                 return Err(self.confusion());
             };
-            let is_all = threads.len() < MAX_ITEMS;
+            let (is_all, new) = (threads.len() < MAX_ITEMS, all.len());
             all.extend(threads);
+            self.require(doubt::are_threads(&all, new))?;
             if is_all {
                 return Ok(all);
             }
@@ -113,8 +120,9 @@ impl Replayer {
             let Answer::Mappings(mappings) = self.ask(&Command::Mappings(from), &[])? else {
                 return Err(self.confusion());
             };
-            let is_all = mappings.len() < MAX_ITEMS;
+            let (is_all, new) = (mappings.len() < MAX_ITEMS, all.len());
             all.extend(mappings);
+            self.require(doubt::are_mappings(&all, new, &self.given.borrow()))?;
             if is_all {
                 return Ok(all);
             }
@@ -124,7 +132,9 @@ impl Replayer {
     /// The registers of `thread`, if it exists.
     pub fn registers(&self, thread: u32) -> Result<Option<State>, Error> {
         match self.ask(&Command::Registers(thread), &[])? {
-            Answer::Registers(state) => Ok(state),
+            Answer::Registers(state) => {
+                self.require(state.as_ref().is_none_or(doubt::is_state)).map(|()| state)
+            }
             _ => Err(self.confusion()),
         }
     }
@@ -138,6 +148,7 @@ impl Replayer {
             let Answer::Bytes(bytes) = self.ask(&Command::Read(range), &[])? else {
                 return Err(self.confusion());
             };
+            self.require(bytes.len() as u64 <= end - start)?;
             all.extend(&bytes);
             if bytes.len() < MAX_BYTES {
                 return Ok(all);
@@ -159,7 +170,7 @@ impl Replayer {
     pub fn wander(&mut self, thread: u32, hooks: &Rc<Hooks>) -> Result<Option<Hit>, Error> {
         self.set_hooks(hooks)?;
         match self.ask(&Command::Alter(Alteration::Run(thread)), &[])? {
-            Answer::Ran(ran) => Ok(ran.hit),
+            Answer::Ran(ran) => self.require(doubt::is_bounded(&ran)).map(|()| ran.hit),
             _ => Err(self.confusion()),
         }
     }
@@ -182,7 +193,8 @@ impl Replayer {
             return Err(Error::Engine(self.log(), "its engine can't fork".into()));
         }
         self.lineage.dirtied = [self.lineage.dirtied.iter().sum(), 0];
-        Ok(Self { channel, line: self.line.clone(), hooks: Rc::clone(&self.hooks), ..*self })
+        let (given, hooks) = (Rc::clone(&self.given), Rc::clone(&self.hooks));
+        Ok(Self { channel, given, line: self.line.clone(), hooks, ..*self })
     }
 
     /// Runs for a few milliseconds at most.
@@ -217,6 +229,7 @@ impl Replayer {
         let Answer::Ran(ran) = self.ask(&Command::Retrace, &[])? else {
             return Err(self.confusion());
         };
+        self.require(doubt::is_bounded(&ran) && ran.at.position.event == self.at.position.event)?;
         self.at = ran.at;
         Ok(ran.hit)
     }
@@ -244,7 +257,7 @@ impl Replayer {
         match report {
             Report::Output(pieces) => pieces.iter().for_each(|piece| observer.output(&piece.bytes)),
             Report::Content(content) => {
-                self.send(&Reply::Content, &[supply.file(content)?.as_fd()])?
+                self.send(&Reply::Content, &[supply.file(self.log(), content)?.as_fd()])?
             }
             Report::Entries(offset) => match supply.entries(self.stretch(), offset)? {
                 Some((held, file)) => self.send(&Reply::Entries(held), &[file])?,
@@ -259,7 +272,9 @@ impl Replayer {
             Report::Answer(Answer::Ran(ran)) => {
                 if ran.end == End::Child && self.line.len() > 1 {
                     self.line.pop();
+                    self.at = Instant::default();
                 }
+                self.require(doubt::is_run(self.at, &ran))?;
                 (self.at, self.threads) = (ran.at, [ran.last_thread, ran.thread]);
                 self.lineage.ran += self.began.elapsed();
                 (self.lineage.dirtied[1], self.lineage.resident) = (ran.dirtied, ran.resident);
@@ -307,6 +322,11 @@ impl Replayer {
             Some((report, _)) => Ok(report),
             None => Err(Error::Engine(self.log(), "its engine died".into())),
         }
+    }
+
+    fn require(&self, is_possible: bool) -> Result<(), Error> {
+        let doubt = || Error::Engine(self.log(), "its engine gave an impossible answer".into());
+        is_possible.then_some(()).ok_or_else(doubt)
     }
 
     pub(super) fn confusion(&self) -> Error {

@@ -80,7 +80,7 @@ impl History<'_> {
         // Nothing from `clear` on has a hit, and all from `begun` to there is in `tasks`.
         let (mut clear, mut begun, mut tasks) = (origin, origin, VecDeque::<Task>::new());
         loop {
-            let slots = if origin.work - begun.work > LONG { self.slots } else { 1 };
+            let slots = if origin.work.saturating_sub(begun.work) > LONG { self.slots } else { 1 };
             let running = tasks.iter().filter(|task| task.state == State::Running).count();
             if let Some(newest) = tasks.iter().position(|task| task.hit.is_some()) {
                 tasks.truncate(newest + 1);
@@ -133,7 +133,8 @@ impl History<'_> {
         observer: &mut dyn Observer,
     ) -> Result<bool, Error> {
         let nearest = self.snapshot_before(origin.position)?;
-        let Some(nearest) = nearest.filter(|it| origin.work - it.at().work > SHORT) else {
+        let Some(nearest) = nearest.filter(|it| origin.work.saturating_sub(it.at().work) > SHORT)
+        else {
             return Ok(true);
         };
         let (mut replayer, resting) = (nearest.fork()?, Hooks { steps: None, ..hooks.clone() });

@@ -75,9 +75,11 @@ impl Snapshots {
         (self.all.len(), self.all.values().map(|it| (it.pages + tables(it)) * PAGE).sum())
     }
 
+    /// Or else the first, since a replayer may claim to be before that.
     pub fn at_or_before(&mut self, position: Position) -> &mut Replayer {
+        let position = self.all.keys().next().map_or(position, |&first| position.max(first));
         let found = self.all.range_mut(..=position).next_back();
-        &mut found.expect("no replayer is before the first").1.replayer
+        &mut found.expect("the earliest always stays").1.replayer
     }
 
     pub fn before(&mut self, position: Position) -> Option<&mut Replayer> {
@@ -102,7 +104,7 @@ impl Snapshots {
             return Ok(());
         }
         let at = replayer.at();
-        let gap = at.work - self.at_or_before(at.position).at().work;
+        let gap = at.work.saturating_sub(self.at_or_before(at.position).at().work);
         if destination.is_some_and(|work| gap < work.saturating_sub(at.work) / 6) {
             return Ok(());
         }
@@ -141,8 +143,8 @@ impl Snapshots {
         let loss = |(before, (&position, it)): (&Snapshot, (&Position, &Snapshot))| {
             let after = self.all.range((Bound::Excluded(position), Bound::Unbounded)).next();
             let end = after.map_or(work(it).max(focus), |(_, after)| work(after));
-            let gap = u128::from(end - work(before)) << 32;
-            (it.is_kept, gap / u128::from(work(it).abs_diff(focus) + 1), position)
+            let gap = u128::from(end.saturating_sub(work(before))) << 32;
+            (it.is_kept, gap / (u128::from(work(it).abs_diff(focus)) + 1), position)
         };
         self.all.values().zip(self.all.iter().skip(1)).map(loss).min().map(|least| least.2)
     }

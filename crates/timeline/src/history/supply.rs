@@ -1,25 +1,31 @@
 //! Gives replayers what they ask of a recording: stored files, and any part of a stretch.
 
 use crate::Error;
+use crate::engine::require_listed;
 use recording::folder::{Cursor, LogReader, Recording, Stretch};
-use recording::process::ContentId;
+use recording::process::{ContentId, LogId};
 use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::process::{Resource, getrlimit};
+use std::cell::RefCell;
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::fs::File;
 use std::io::Write;
 use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd};
+use std::rc::Rc;
 
 /// A part has frames until it is this long.
 const PART: usize = 1 << 20;
 /// How many parts are kept.
 const KEPT: usize = 8;
 
+pub type Given = Rc<RefCell<HashSet<ContentId>>>;
+
 pub struct Supply {
     pub recording: Recording,
-    /// The stored files that have matched their hashes.
-    checked: HashSet<ContentId>,
+    /// The stored files that have matched their hashes, and been handed out.
+    pub given: Given,
     stretches: HashMap<Stretch, Parts>,
     /// The latest parts, decompressed.
     kept: VecDeque<(Stretch, Range<u64>, File)>,
@@ -35,16 +41,17 @@ impl Supply {
     pub fn new(recording: Recording) -> Self {
         Self {
             recording,
-            checked: HashSet::new(),
+            given: Given::default(),
             stretches: HashMap::new(),
             kept: VecDeque::new(),
         }
     }
 
-    pub fn file(&mut self, content: ContentId) -> Result<File, Error> {
-        if !self.checked.contains(&content) {
+    pub fn file(&mut self, log: LogId, content: ContentId) -> Result<File, Error> {
+        if !self.given.borrow().contains(&content) {
+            require_listed(&self.recording, log, content)?;
             self.recording.check_file(content)?;
-            self.checked.insert(content);
+            self.given.borrow_mut().insert(content);
         }
         Ok(self.recording.open_file(content)?)
     }
@@ -97,6 +104,10 @@ impl Parts {
             return Ok(None);
         }
         let create = || {
+            // Writing past this limit would kill us.
+            if getrlimit(Resource::Fsize).current.is_some_and(|limit| limit < bytes.len() as u64) {
+                return Err(rustix::io::Errno::FBIG.into());
+            }
             let mut file = File::from(memfd_create(c"backspin-log", MemfdFlags::CLOEXEC)?);
             file.write_all(&bytes).map(|()| file)
         };

@@ -147,7 +147,10 @@ impl Steered<'_> {
 
     fn state(&mut self, thread: u32) -> Option<State> {
         let (registers, vectors) = self.replay.threads.state(thread)?;
-        Some(State { values: registers.values, vectors: vectors.bytes(Features::shown()).into() })
+        Some(State {
+            values: registers.values,
+            vectors: vectors.bytes(Features::MOST_SHOWN).into(),
+        })
     }
 
     /// The engine's own memory is as good as unmapped.
