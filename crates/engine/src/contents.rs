@@ -2,6 +2,7 @@
 //! checkpoint leaves out the pages that are still the file's.
 
 use alloc::collections::BTreeMap;
+use alloc::vec::Vec;
 use core::ops::Range;
 use machine::{Region, Regions};
 use recording::event::{Effect, Span};
@@ -17,12 +18,22 @@ impl Contents {
         match *effect {
             Effect::Map { span, content, .. } => self.set(span, content),
             Effect::Unmap(span) => self.set(span, None),
-            Effect::Move { from, to } => {
-                let content = self.at(from.start);
-                self.set(from, None);
-                self.set(to, content);
-            }
+            Effect::Move { from, to } => self.relocate(from, to),
             _ => {}
+        }
+    }
+
+    /// What is added is zeros, so a mapping that has grown before is of several pieces.
+    fn relocate(&mut self, from: Span, to: Span) {
+        let kept = Span { length: from.length.min(to.length), ..from };
+        let inner = self.0.range(kept.start..kept.end()).map(|(&start, &it)| (start, it));
+        let pieces = Vec::from_iter([(from.start, self.at(from.start))].into_iter().chain(inner));
+        self.set(from, None);
+        self.set(to, None);
+        for (start, content) in pieces {
+            let offset = start - from.start;
+            let start = to.start.saturating_add(offset);
+            self.set(Span { start, length: kept.length - offset }, content);
         }
     }
 

@@ -208,6 +208,11 @@ pub enum Command {
     Registers(u32),
     /// Read as much of this memory as can be.
     Read(Range<u64>),
+    /// Show this thread's registers, with the vector state that a guest isn't told of too.
+    AllRegisters(u32),
+    /// Send, in order, the pages that may not be as they were mapped, whatever their protection.
+    /// Any number of [`Answer::Pages`] come before the answer that ends it.
+    Pages,
     /// Leave history for good, in this way.
     Alter(Alteration),
     /// Look for data races in all runs from now on, which must have no hooks. An engine that is
@@ -253,6 +258,8 @@ pub enum Answer {
     Registers(Option<State>),
     /// Memory.
     Bytes(#[serde(with = "serde_bytes")] Vec<u8>),
+    /// The addresses of some pages, and up to [`MAX_BYTES`] that they hold.
+    Pages(Vec<u64>, #[serde(with = "serde_bytes")] Vec<u8>),
     /// Up to [`MAX_RACES`] races, and whether the hunt has outgrown its memory.
     Harvest(Vec<Race>, bool),
 }

@@ -68,7 +68,8 @@ impl Recording {
     /// The failure of a process whose last log is `log`, with its sequence number.
     pub fn examine(&self, process: usize, log: LogId, exit: Exit) -> Result<(u64, Failure)> {
         let mut events = self.last_events(log, HANDLER_EVENTS);
-        let mut last = (0, 0);
+        // A process may have been killed with no event since its checkpoint.
+        let mut last = (self.stretches(log).last().map_or(0, |it| self.first_event(it)), 0);
         let mut fault: Option<(u64, u64, Signal)> = None;
         let mut visit = |number: u64, entry: Entry| {
             let Entry::Event(event) = entry else { return };
@@ -102,7 +103,13 @@ impl Recording {
             found.iter().zip(0..).map(|(it, at)| (it.process, at)).collect();
         let ended =
             |process: &Process| Some(self.logs.get(process.logs.last()?)?.ended.as_ref()?.time);
-        let mut current = *failed.get(&0)?;
+        // Where nothing is left of a command that failed, the first process that is left stands in.
+        let has_history = |it: &Process| it.logs.iter().any(|&log| !self.stretches(log).is_empty());
+        let first = match processes.first()?.fate {
+            Fate::Ended(Exit::Status(0)) => 0,
+            _ => processes.iter().position(has_history)?,
+        };
+        let mut current = *failed.get(&first)?;
         // A process that a signal killed didn't choose to end, whatever its children did.
         while let Failure { process: parent, cause: Cause::Exit(Exit::Status(_)), .. } =
             found[current]

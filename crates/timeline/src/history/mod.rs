@@ -6,6 +6,7 @@
 
 mod distances;
 mod doubt;
+mod dump;
 mod hunt;
 mod journey;
 mod replayer;

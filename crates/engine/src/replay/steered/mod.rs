@@ -3,6 +3,7 @@
 //! [`protocol::steer`] has the commands.
 
 mod alter;
+mod dump;
 mod events;
 mod feed;
 mod hooks;
@@ -94,7 +95,9 @@ pub fn obey(replay: &mut Replay) -> Result<(), Halt> {
             },
             Command::Threads(first) => Answer::Threads(steered.list_threads(first)),
             Command::Mappings(from) => Answer::Mappings(steered.list_mappings(from)),
-            Command::Registers(thread) => Answer::Registers(steered.state(thread)),
+            Command::Registers(thread) => steered.state(thread, Features::MOST_SHOWN),
+            Command::AllRegisters(thread) => steered.state(thread, Features::kept()),
+            Command::Pages => steered.send_pages(),
             Command::Read(range) => Answer::Bytes(steered.read(range)),
             Command::Alter(alteration) => steered.alter(alteration),
             Command::Hunt { code, memory } => {
@@ -145,12 +148,11 @@ impl Steered<'_> {
             .collect()
     }
 
-    fn state(&mut self, thread: u32) -> Option<State> {
-        let (registers, vectors) = self.replay.threads.state(thread)?;
-        Some(State {
+    fn state(&self, thread: u32, features: Features) -> Answer {
+        Answer::Registers(self.replay.threads.state(thread).map(|(registers, vectors)| State {
             values: registers.values,
-            vectors: vectors.bytes(Features::MOST_SHOWN).into(),
-        })
+            vectors: vectors.bytes(features).into(),
+        }))
     }
 
     /// The engine's own memory is as good as unmapped.
