@@ -445,6 +445,19 @@ pub struct Selection {
 }
 
 #[derive(clap::Args)]
+pub struct Trim {
+    /// Keep only this long before the failure, or before the end if there was none
+    #[arg(long, value_name = "TIME", value_parser = time_or_none, conflicts_with = "from")]
+    pub last: Option<Duration>,
+    /// Keep only what comes from this moment on
+    #[arg(long, value_name = "MOMENT")]
+    pub from: Option<Named>,
+    /// Keep only this process [default: all]
+    #[arg(short, long, value_name = "PID|NAME")]
+    pub process: Option<OsString>,
+}
+
+#[derive(clap::Args)]
 pub struct Debugger {
     /// End the debugger after its scripts
     #[arg(long)]

@@ -6,6 +6,7 @@ mod engine;
 mod error;
 mod launch;
 mod progress;
+mod scratch;
 mod select;
 mod show;
 mod size;

@@ -13,6 +13,7 @@ mod pack;
 mod races;
 mod record;
 mod replay;
+mod trim;
 
 pub use debug::{debug, live};
 pub use events::{events, line_at};

@@ -10,6 +10,7 @@ mod checkpoints;
 mod commands;
 mod confinement;
 mod cpu_levels;
+mod cuts;
 mod damage;
 mod databases;
 mod divergence;

@@ -1,0 +1,64 @@
+//! The flags of `pack` that cut a recording before it is packed.
+
+use crate::args::{Source, Trim};
+use crate::error::{Error, Kind};
+use crate::launch::{explain, launcher_for, owner};
+use crate::scratch::Scratch;
+use crate::{select, show, streams};
+use cut::{Losses, Plan, Since, Wish};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use recording::folder::Recording;
+use std::path::Path;
+
+/// What `trim` keeps of `recording`, unless that is all of it. The user is told what is lost.
+pub fn plan(recording: &Recording, trim: &Trim) -> Result<Option<Plan>, Error> {
+    let processes = recording.processes();
+    let process = trim.process.as_ref().map(|name| select::process(recording, &processes, name));
+    let process = process.transpose()?;
+    process.map(|index| select::logs(recording, &processes[index])).transpose()?;
+    let from = match (trim.last, trim.from) {
+        (Some(length), _) => Since::Last(length),
+        (None, Some(named)) => Since::Spot(named.find(recording)?.0),
+        (None, None) if process.is_some() => Since::All,
+        (None, None) => return Ok(None),
+    };
+    let plan = cut::plan(recording, &Wish { from, process })?;
+    let Losses { notes, failure, input } = plan.losses();
+    let lost = [
+        failure.then(|| "the failure".into()),
+        input.then(|| "the incident's input".into()),
+        (notes > 0).then(|| show::count(notes as u64, "note", "notes")),
+    ];
+    let lost: Vec<String> = lost.into_iter().flatten().collect();
+    if !lost.is_empty() {
+        streams::say(&format!("the cut leaves out {}", lost.join(" and ")));
+    }
+    Ok(Some(plan))
+}
+
+/// Makes the cut in a temporary folder beside `output`. It lasts as long as the [`Scratch`].
+pub fn make(
+    recording: &Recording,
+    source: &Source,
+    plan: &Plan,
+    output: &Path,
+) -> Result<(Recording, Scratch), Error> {
+    let launcher = launcher_for(recording, source)?;
+    recording.check_lengths()?;
+    let scratch = Scratch::beside(output)?;
+    let folder = scratch.path().join("cut");
+    let style = ProgressStyle::with_template("backspin: cutting {wide_bar} {pos}/{len} {elapsed}");
+    let bar = ProgressBar::new(plan.logs().len() as u64)
+        .with_style(style.expect("the template is well formed"))
+        .with_finish(ProgressFinish::AndClear);
+    let mut progress = |done| bar.set_position(done as u64);
+    cut::make(recording, plan, &launcher, &folder, &mut progress).map_err(|error| match error {
+        cut::Error::Timeline(error) => explain(recording, error),
+        cut::Error::TooLarge(log) => {
+            let (owner, most) = (owner(recording, log), show::size(cut::MAX_MEMORY));
+            Error::new(Kind::Failed, format!("can't cut {owner}: it has over {most} in use"))
+                .hint("pack the whole recording, or another process")
+        }
+    })?;
+    Ok((Recording::open(&folder)?, scratch))
+}
