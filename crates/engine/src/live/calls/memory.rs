@@ -226,7 +226,14 @@ fn moved(space: &mut Space, from: &Range<u64>, to: &Range<u64>, stays: bool, is_
             content: None,
         });
     }
+    // What it gained by growing before differs from the rest, which a move would forget.
+    let parts = space.machine.regions().within(from.start..from.start + kept);
+    let logged = Vec::from_iter(parts.filter(|(_, region)| region.marks & LOGGED != 0));
     space.machine.move_region(from.clone(), to.clone());
+    for (part, _) in logged {
+        let [start, end] = [part.start, part.end].map(|at| at - from.start + to.start);
+        space.machine.set_marks(start..end, |marks| marks | LOGGED);
+    }
     if stays && kept > 0 {
         space.log.effect(Effect::Map {
             span: span(from),
