@@ -208,6 +208,8 @@ pub struct Pack {
     /// The file to make
     #[arg(short, long, value_name = "FILE", required_unless_present = "list")]
     pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub trim: Trim,
     /// Leave out only what this has, and use --base just to read REC
     #[arg(long, value_name = "REC")]
     pub onto: Vec<PathBuf>,

@@ -68,11 +68,6 @@ impl Plan {
         self.portions.iter().map(|(&log, portion)| (log, portion.first)).collect()
     }
 
-    /// Whether this event is kept.
-    pub fn keeps(&self, log: LogId, event: u64) -> bool {
-        self.portions.get(&log).is_some_and(|portion| portion.has_event(event))
-    }
-
     /// What the user may miss.
     pub fn losses(&self) -> Losses {
         self.remarks.losses

@@ -1,16 +1,15 @@
 //! `pack` and `unpack`.
 
-use super::inventory;
+use super::{inventory, trim};
 use crate::args::{Format, Pack, Source};
 use crate::error::{Error, Kind, Status};
 use crate::progress::Bar;
 use crate::streams::{self, Report};
 use crate::{select, show};
 use inspect::belongings::{self, Belonging, Search};
-use pack::{Base, Extra, Options, Recipients, Written};
+use pack::{Base, Extra, Opened, Options, Recipients, Written};
 use recording::folder::{Recording, Text};
 use serde_json::{Value, json};
-use std::collections::BTreeMap;
 use std::path::Path;
 
 pub fn pack(args: &Pack) -> Status {
@@ -19,11 +18,15 @@ pub fn pack(args: &Pack) -> Status {
     let source = select::open_with(&mut opener, &args.source)?;
     let is_rebased = args.standalone || !args.onto.is_empty();
     let bases = select::bases(if is_rebased { &args.onto } else { &args.source.base })?;
-    let extras = &extras(&source.recording, args)?;
+    let plan = trim::plan(&source.recording, &args.trim)?;
     let Some(output) = args.output.as_deref().filter(|_| !args.list) else {
-        return list(&source.recording, extras, args);
+        return list(&source.recording, plan.as_ref(), args);
     };
+    let cut = plan.map(|plan| trim::make(&source.recording, &args.source, &plan, output));
+    let (cut, _scratch) = cut.transpose()?.unzip();
+    let source = cut.map_or(source, Opened::from);
 
+    let extras = &extras(&source.recording, args)?;
     let options = Options { output, bases: &bases, recipients: &recipients, extras };
     let bar = Bar::new("packing");
     let written = opener.pack(&source, &options, &mut |done, total| bar.set(done, total));
@@ -54,9 +57,12 @@ fn extras(recording: &Recording, args: &Pack) -> Result<Vec<Extra>, Error> {
     Ok(found.files.into_iter().map(extra).collect())
 }
 
-fn list(recording: &Recording, extras: &[Extra], args: &Pack) -> Status {
-    let logs = Vec::from_iter(recording.logs.keys().copied());
-    let mut held = inspect::inventory::take(recording, &logs, &BTreeMap::new())?;
+fn list(recording: &Recording, plan: Option<&cut::Plan>, args: &Pack) -> Status {
+    let extras = extras(recording, args)?;
+    let all = || recording.logs.keys().map(|&log| (log, 0)).collect();
+    let from = plan.map_or_else(all, cut::Plan::first_events);
+    let logs = Vec::from_iter(from.keys().copied());
+    let mut held = inspect::inventory::take(recording, &logs, &from)?;
     inventory::name_peers(&mut held, recording, &args.source);
     let mut report = Report::new();
     inventory::print(&mut report, &held, args.format)?;

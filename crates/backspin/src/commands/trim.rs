@@ -3,11 +3,11 @@
 use crate::args::{Source, Trim};
 use crate::error::{Error, Kind};
 use crate::launch::{explain, launcher_for, owner};
+use crate::progress::Bar;
 use crate::scratch::Scratch;
 use crate::{select, show, streams};
 use cut::{Losses, Plan, Since, Wish};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use recording::folder::Recording;
+use recording::folder::{Problem, Recording};
 use std::path::Path;
 
 /// What `trim` keeps of `recording`, unless that is all of it. The user is told what is lost.
@@ -43,15 +43,16 @@ pub fn make(
     plan: &Plan,
     output: &Path,
 ) -> Result<(Recording, Scratch), Error> {
+    // Packing refuses it too, but only after the wait for the cut.
+    if output.symlink_metadata().is_ok() {
+        return Err(Problem::Exists.at(output).into());
+    }
     let launcher = launcher_for(recording, source)?;
     recording.check_lengths()?;
     let scratch = Scratch::beside(output)?;
     let folder = scratch.path().join("cut");
-    let style = ProgressStyle::with_template("backspin: cutting {wide_bar} {pos}/{len} {elapsed}");
-    let bar = ProgressBar::new(plan.logs().len() as u64)
-        .with_style(style.expect("the template is well formed"))
-        .with_finish(ProgressFinish::AndClear);
-    let mut progress = |done| bar.set_position(done as u64);
+    let bar = Bar::counting("cutting");
+    let mut progress = |done| bar.set(done as u64, plan.logs().len() as u64);
     cut::make(recording, plan, &launcher, &folder, &mut progress).map_err(|error| match error {
         cut::Error::Timeline(error) => explain(recording, error),
         cut::Error::TooLarge(log) => {

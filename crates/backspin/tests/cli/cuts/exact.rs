@@ -48,7 +48,9 @@ fn cut_all_through(
         let replayed = sandbox.backspin(&["replay", to]).expect_status(whole.status);
         assert_eq!(replayed.out(), String::from_utf8_lossy(&expected), "from {from}");
         let kept = super::times(&open(sandbox, to));
-        assert_eq!(kept.keys().find(|it| it.0 == log), Some(&(log, event)));
+        // A checkpoint takes the place of a fork's first event, which only starts its thread.
+        let first = kept.keys().find(|it| it.0 == log).map(|it| it.1);
+        assert!(first == Some(event) || (event, first) == (0, Some(1)), "{first:?} from {from}");
         assert!(kept.iter().all(|(event, time)| times.get(event) == Some(time)), "from {from}");
         last = Some(replayed);
     }

@@ -7,6 +7,7 @@ mod secrets;
 use std::collections::BTreeMap;
 use std::fs;
 
+use pack::{Identities, Opener};
 use recording::event::Entry;
 use recording::folder::Recording;
 use recording::moment::Moment;
@@ -19,7 +20,6 @@ use crate::support::sandbox::Sandbox;
 #[track_caller]
 fn cut(sandbox: &Sandbox, from: &str, to: &str, flags: &[&str]) -> Outcome {
     let _ = fs::remove_file(sandbox.work().join(to));
-    let _ = fs::remove_dir_all(sandbox.work().join(to)); // TEMP
     let packed = sandbox.backspin(&[&["pack", from, "-o", to], flags].concat()).expect_status(0);
     let verified = sandbox.json(&["verify", to]);
     // Only a checkpoint that a stretch begins with has no replay to be compared with.
@@ -34,7 +34,8 @@ fn cut(sandbox: &Sandbox, from: &str, to: &str, flags: &[&str]) -> Outcome {
 }
 
 fn open(sandbox: &Sandbox, name: &str) -> Recording {
-    Recording::open(&sandbox.work().join(name)).unwrap()
+    let mut opener = Opener::new(Vec::new(), Identities::default(), None);
+    opener.open(&sandbox.work().join(name)).unwrap().recording
 }
 
 /// Shows `visit` each entry of a recording, log by log.

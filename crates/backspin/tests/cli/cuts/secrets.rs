@@ -83,6 +83,10 @@ fn one_program_of_a_script_has_neither_the_shells_memory_nor_its_files() {
     assert!(has(&sandbox, "run", HELD));
     assert_eq!(secrets_in_cut(&sandbox, &["-p", "echo"]), [false, false]);
     assert_eq!(sandbox.backspin(&["replay", "cut"]).expect_status(0).out(), "one\n");
+    let list = |flags: &[&str]| {
+        sandbox.backspin(&[&["pack", "run", "--list"], flags].concat()).expect_status(0).out()
+    };
+    assert!(list(&[]).contains("work/held") && !list(&["-p", "echo"]).contains("work/held"));
     let files = sandbox.json(&["info", "cut"])["files"].to_string();
     assert!(
         files.contains("/echo") && !files.contains("/ls") && !files.contains("sh\""),

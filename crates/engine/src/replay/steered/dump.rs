@@ -11,7 +11,9 @@ use protocol::steer::{Answer, MAX_BYTES};
 
 impl Steered<'_> {
     pub(super) fn send_pages(&self) -> Answer {
-        let (mut pages, mut addresses, mut bytes) = (Pages::new(), Vec::new(), Vec::new());
+        // A replayer can open nothing, and may be a fork of the one that could.
+        let (mut pages, mut addresses, mut bytes) =
+            (Pages::without_pagemap(), Vec::new(), Vec::new());
         let send =
             |addresses, bytes| timeline::send(&Report::Answer(Answer::Pages(addresses, bytes)));
         for (range, region, content) in self.contents.mappings(self.replay.machine.regions(), 0) {
