@@ -7,8 +7,10 @@ mod error;
 mod launch;
 mod progress;
 mod scratch;
+mod screen;
 mod select;
 mod show;
+mod sieve;
 mod size;
 mod streams;
 

@@ -5,14 +5,16 @@
 //! | `target` | One process and its history: moves, threads, libraries, throwaway copies |
 //! | `remote` | gdb's remote protocol |
 //! | `front` | How a debugger is started and connected, and the commands that gdb gets |
+//! | `tree` | How a recording's paths become places in a temporary folder |
 
 mod error;
 mod front;
 mod remote;
 mod target;
+mod tree;
 
 pub use error::Error;
-pub use front::{Client, Front, Terminal};
+pub use front::{Client, Front, Terminal, Trust};
 pub use target::{Live, Subject};
 
 use target::Target;
@@ -26,7 +28,11 @@ pub fn debug(
     front: &Front,
 ) -> Result<u8, Error> {
     let connector = front::Connector::new(front)?;
-    let mut progress = front::Progress::new(front.terminal);
+    let recording = match &subject {
+        Subject::Recorded { recording, .. } => Some(&**recording),
+        Subject::Live(_) => None,
+    };
+    let mut progress = front::Progress::new(front.terminal, recording);
     let mut target = Target::open(subject, launcher, means, connector.folder(), &mut |at| {
         progress.show(at);
         !connector.is_ending()

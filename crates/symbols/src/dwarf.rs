@@ -11,6 +11,12 @@ use std::sync::Arc;
 
 pub(crate) type Bytes = EndianArcSlice<LittleEndian>;
 
+/// A longer source is not kept with a binary.
+pub const MAX_SOURCE: u64 = 16 << 20;
+/// How many sources are kept at most.
+pub const MAX_SOURCES: usize = 100_000;
+/// How many bytes they have at most.
+pub const MAX_SOURCES_SIZE: u64 = 1 << 30;
 /// How many bytes of names are taken from one file. A few bytes of DWARF can name a long path.
 const MAX_NAMES: usize = 64 << 20;
 

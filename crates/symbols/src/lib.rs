@@ -11,7 +11,7 @@ mod separate;
 mod stack;
 mod survey;
 
-pub use dwarf::SplitUnit;
+pub use dwarf::{MAX_SOURCE, MAX_SOURCES, MAX_SOURCES_SIZE, SplitUnit};
 pub use index::{Description, Index};
 pub use separate::{by_build_id, link_checksum};
 pub use stack::{Frame, Module, stack, stack_with};

@@ -3,8 +3,9 @@
 use crate::args::{Debugger, Selection, Source};
 use crate::error::{Error, Kind, Status};
 use crate::launch::{cores, explain, launcher, launcher_for};
+use crate::screen::Screen;
 use crate::{engine, select, show, streams};
-use debugger::{Client, Front, Live, Subject, Terminal};
+use debugger::{Client, Front, Live, Subject, Terminal, Trust};
 use recording::folder::{Home, Named, Recording};
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -20,8 +21,19 @@ pub fn debug(
     let recording = select::open(source)?;
     let launcher = launcher_for(&recording, source)?;
     recording.check_lengths()?;
-    let (at, note) = at.map(|at| at.find(&recording)).transpose()?.unzip();
-    note.flatten().into_iter().for_each(|note| streams::say(&note));
+    let note = if let Some(Named::Note(number)) = at { Some(number) } else { None };
+    let (at, words) = at.map(|at| at.find(&recording)).transpose()?.unzip();
+    // A gdb that we start shows the notes itself.
+    if !recording.annotations.is_empty() && (debugger.lldb || debugger.port.is_some()) {
+        let all = || "the recording has notes, which `backspin info` lists".into();
+        streams::say(&words.flatten().unwrap_or_else(all));
+    }
+    // Only a pack brings attached files, whatever the journal says.
+    let trust = match (recording.is_received || !recording.attachments.is_empty(), source.trust) {
+        (false, _) => Trust::Own,
+        (true, true) => Trust::Vouched,
+        (true, false) => Trust::Stranger,
+    };
     let processes = recording.processes();
     let (index, failure) = select::subject(&recording, &processes, selection, at)?;
     let process = &processes[index];
@@ -30,7 +42,7 @@ pub fn debug(
         streams::say(&format!("debugging process {}: {}", process.pid, show::process(process)));
     }
     let subject = Subject::Recorded { recording: recording.clone().into(), logs, failure, at };
-    run(subject, &launcher, debugger, || Some(recording))
+    run((subject, trust, note), &launcher, debugger, || Some(recording))
 }
 
 pub fn live(output: Option<PathBuf>, command: Vec<OsString>, debugger: Debugger) -> Status {
@@ -50,7 +62,8 @@ pub fn live(output: Option<PathBuf>, command: Vec<OsString>, debugger: Debugger)
     })?);
     let folder = live.folder().to_owned();
     let status = launcher().and_then(|launcher| {
-        run(Subject::Live(&mut live), &launcher, debugger, || Recording::open(&folder).ok())
+        let subject = (Subject::Live(&mut live), Trust::Own, None);
+        run(subject, &launcher, debugger, || Recording::open(&folder).ok())
     });
     let recorded = live.finish(is_kept, &mut streams::say);
     match recorded.exit {
@@ -64,7 +77,7 @@ pub fn live(output: Option<PathBuf>, command: Vec<OsString>, debugger: Debugger)
 
 /// `recording` gives what has been recorded, to explain a failure with.
 fn run(
-    subject: Subject,
+    (subject, trust, note): (Subject, Trust, Option<usize>),
     launcher: &Launcher,
     debugger: Debugger,
     recording: impl FnOnce() -> Option<Recording>,
@@ -72,10 +85,29 @@ fn run(
     let Debugger { batch, scripts, port, lldb, symbols, source_map, memory } = debugger;
     let client = port.map_or(if lldb { Client::Lldb } else { Client::Gdb }, Client::Port);
     let terminal = Terminal { say: streams::say, inert: show::inert, shows_progress: !batch };
-    let front = Front { client, is_batch: batch, scripts, symbols, source_map, terminal };
+    let screen = (trust == Trust::Stranger && port.is_none()).then(|| Screen::open(!batch));
+    let screen = screen.transpose().map_err(|error| {
+        Error::new(Kind::Failed, format!("can't filter the debugger's output: {error}"))
+            .hint("--batch needs no terminal, and --trust no filter")
+    })?;
+    let (screen, streams) = screen.unzip();
+    let streams = streams.unwrap_or_default();
+    let front = Front {
+        client,
+        is_batch: batch,
+        scripts,
+        symbols,
+        source_map,
+        terminal,
+        trust,
+        note,
+        streams,
+    };
     let means =
         Means { memory: memory.map_or_else(|| memory::total() / 4, |it| it.0), slots: cores() };
-    debugger::debug(subject, launcher, means, &front).map_err(|error| match error {
+    let status = debugger::debug(subject, launcher, means, &front);
+    drop(screen);
+    status.map_err(|error| match error {
         debugger::Error::Timeline(error) => match recording() {
             Some(recording) => explain(&recording, error),
             None => Error::new(Kind::Failed, error),

@@ -3,13 +3,16 @@
 use crate::args::{Format, Selection, Source};
 use crate::error::{Error, Kind, Status};
 use crate::launch::{cores, explain, launcher_for, owner};
+use crate::sieve::{Allowed, Sieve};
 use crate::streams::{self, Raw, Report};
 use crate::{select, show};
 use recording::event::Stream;
 use recording::folder::{Fate, Process, Recording, State};
 use recording::moment::Moment;
+use rustix::termios::isatty;
 use serde_json::json;
 use std::io::{self, BufWriter, Write};
+use std::os::fd::BorrowedFd;
 use std::slice;
 use timeline::{Options, Scope, Sink, Summary};
 
@@ -26,7 +29,7 @@ pub fn replay(source: &Source, selection: &Selection, mark: bool) -> Status {
         &recording,
         source,
         logs.as_deref().map_or(Scope::All, Scope::Process),
-        Some(&mut Printer::new(mark)),
+        Some(&mut Printer::new(mark, recording.is_received && !source.trust)),
     )?;
 
     // A process that ended was replayed whole, whatever became of the others.
@@ -143,27 +146,56 @@ struct Printer {
     stream: Stream,
     /// With `--mark`, whether standard output and standard error are at the start of a line.
     at_line_start: Option<[bool; 2]>,
+    /// For each of the two that is a terminal which the output must not drive.
+    sieves: [Option<Sieve>; 2],
+}
+
+const STREAMS: [Stream; 2] = [Stream::Output, Stream::Error];
+
+fn descriptor(stream: Stream) -> BorrowedFd<'static> {
+    match stream {
+        Stream::Output => rustix::stdio::stdout(),
+        Stream::Error => rustix::stdio::stderr(),
+    }
 }
 
 impl Printer {
-    fn new(mark: bool) -> Self {
+    fn new(mark: bool, is_distrusted: bool) -> Self {
         let out = BufWriter::with_capacity(32 << 10, Raw(rustix::stdio::stdout()));
-        Self { out, stream: Stream::Output, at_line_start: mark.then_some([true; 2]) }
+        let sieves = STREAMS.map(|it| {
+            (is_distrusted && isatty(descriptor(it))).then(|| Sieve::new(Allowed::Nothing))
+        });
+        Self { out, stream: Stream::Output, at_line_start: mark.then_some([true; 2]), sieves }
+    }
+
+    fn select(&mut self, stream: Stream) -> io::Result<()> {
+        if stream != self.stream {
+            self.out.flush()?;
+            (self.stream, self.out.get_mut().0) = (stream, descriptor(stream));
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Printer {
+    /// The output may end inside a character.
+    fn drop(&mut self) {
+        for (stream, sieve) in STREAMS.into_iter().zip(std::mem::take(&mut self.sieves)) {
+            if let Some(mut sieve) = sieve {
+                let _ = self.select(stream).and_then(|()| self.out.write_all(&sieve.finish()));
+            }
+        }
     }
 }
 
 impl Sink for Printer {
     fn write(&mut self, moment: Moment, stream: Stream, bytes: &[u8]) -> io::Result<()> {
-        if stream != self.stream {
-            self.out.flush()?;
-            self.stream = stream;
-            self.out.get_mut().0 = match stream {
-                Stream::Output => rustix::stdio::stdout(),
-                Stream::Error => rustix::stdio::stderr(),
-            };
-        }
+        self.select(stream)?;
+        let index = usize::from(stream == Stream::Error);
+        let sifted = self.sieves[index].as_mut().map(|sieve| sieve.pass(bytes));
+        let bytes = sifted.as_deref().unwrap_or(bytes);
         let Some(starts) = &mut self.at_line_start else { return self.out.write_all(bytes) };
-        let at_start = &mut starts[usize::from(stream == Stream::Error)];
+        let at_start = &mut starts[index];
         for line in bytes.split_inclusive(|&byte| byte == b'\n') {
             if *at_start {
                 write!(self.out, "{moment} ")?;

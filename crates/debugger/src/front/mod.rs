@@ -2,22 +2,25 @@
 
 mod listener;
 mod progress;
+mod sources;
 
 pub use progress::Progress;
 
 use crate::Error;
 use crate::remote::{self, Surroundings};
-use crate::target::Target;
+use crate::target::{DEBUG_FILES, Target};
 use listener::Listener;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use sources::Sources;
 use std::borrow::Cow;
 use std::ffi::OsString;
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
@@ -25,7 +28,8 @@ use std::{fs, io, thread};
 use tempfile::TempDir;
 
 /// Our Python for gdb: modules, each after those that it imports, and what loads them.
-const MODULES: [(&str, &str); 5] = [
+const MODULES: [(&str, &str); 6] = [
+    ("backspin_notes", include_str!("gdb/backspin_notes.py")),
     ("backspin_session", include_str!("gdb/backspin_session.py")),
     ("backspin_frames", include_str!("gdb/backspin_frames.py")),
     ("backspin_commands", include_str!("gdb/backspin_commands.py")),
@@ -62,6 +66,29 @@ pub struct Terminal {
     pub shows_progress: bool,
 }
 
+impl Terminal {
+    /// Makes text inert but for its newlines and tabs.
+    pub(crate) fn inert_lines(self, text: &str) -> String {
+        let mut shown = String::with_capacity(text.len());
+        for part in text.split_inclusive(['\n', '\t']) {
+            let words = part.trim_end_matches(['\n', '\t']);
+            shown.extend([&(self.inert)(words), &part[words.len()..]]);
+        }
+        shown
+    }
+}
+
+/// Whose the recording is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trust {
+    /// The user's own.
+    Own,
+    /// Another's, whom the user trusts. The debugger still loads no script for its binaries.
+    Vouched,
+    /// A stranger's. Nor does the debugger ask debuginfod for what they name.
+    Stranger,
+}
+
 /// The debugger, and what it is told.
 pub struct Front {
     /// Which.
@@ -76,6 +103,12 @@ pub struct Front {
     pub source_map: Vec<(PathBuf, PathBuf)>,
     /// How the user is spoken to.
     pub terminal: Terminal,
+    /// Whose the recording is.
+    pub trust: Trust,
+    /// The note that it opens at, if it does.
+    pub note: Option<usize>,
+    /// Its standard streams, where they are not ours.
+    pub streams: [Option<OwnedFd>; 3],
 }
 
 /// All that can be made ready, and can fail, before history is opened.
@@ -116,7 +149,9 @@ impl<'f> Connector<'f> {
                 .map_err(Error::system("handle signals"))?;
         }
         let private = fs::Permissions::from_mode(0o700);
-        let folder = tempfile::Builder::new().prefix("backspin-").permissions(private).tempdir();
+        let folder = std::env::temp_dir().canonicalize().and_then(|parent| {
+            tempfile::Builder::new().prefix("backspin-").permissions(private).tempdir_in(parent)
+        });
         let folder = folder.map_err(Error::system("make a temporary folder"))?;
         let missing = |name: &str| Error::Missing(name.into());
         let (listener, program) = match front.client {
@@ -154,10 +189,9 @@ impl<'f> Connector<'f> {
     /// Makes the files in `folder` known in the layout in which debuggers look build ids up.
     fn link_symbols(&self, folder: &Path) -> io::Result<()> {
         for (id, path) in symbols::find_by_build_id(&folder.canonicalize()?)? {
-            let Some((first, rest)) = id.split_first() else { continue };
-            let parent = self.folder().join(format!("debug/.build-id/{first:02x}"));
-            let link = parent.join(hex::encode(rest) + ".debug");
-            if !link.exists() {
+            let Some(name) = symbols::by_build_id(&id, "debug") else { continue };
+            let link = self.folder().join(DEBUG_FILES).join(name);
+            if let Some(parent) = link.parent().filter(|_| !link.exists()) {
                 fs::create_dir_all(parent).and_then(|()| symlink(path, link))?;
             }
         }
@@ -166,11 +200,13 @@ impl<'f> Connector<'f> {
 
     /// Serves `target` to one debugger, and returns that debugger's exit status.
     pub fn serve(&self, target: &mut Target) -> Result<u8, Error> {
-        let (script, path) = (self.script(target), self.folder().join("backspin.py"));
+        let sources = Sources::place(target.recording(), self.front, &self.folder().join("src"))?;
+        let script = self.script(target, sources.as_ref());
+        let path = self.folder().join("backspin.py");
         fs::write(&path, &script).map_err(Error::system("write a temporary file"))?;
         let Terminal { say, .. } = self.front.terminal;
-        let mut child =
-            self.program.as_ref().map(|program| self.start(program, &path, target)).transpose()?;
+        let start = |program| self.start(program, &path, target, sources.as_ref());
+        let mut child = self.program.as_deref().map(start).transpose()?;
         if child.is_none() {
             say(&format!(
                 "serving on {}; for gdb: gdb -x {}",
@@ -197,21 +233,31 @@ impl<'f> Connector<'f> {
         child.map_or(Ok(0), |child| self.wait(child))
     }
 
-    fn script(&self, target: &Target) -> String {
+    fn script(&self, target: &Target, sources: Option<&Sources>) -> String {
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let settings = json!({
             "address": self.listener.address(),
             "sysroot": text(target.sysroot.folder()),
-            "symbols": text(&self.folder().join("debug")),
+            "symbols": text(&self.folder().join(DEBUG_FILES)),
+            "sources": sources.map(|it| [&it.absolute, &it.relative, &it.fallback].map(|it| text(it))),
             "source_map": self.front.source_map.iter().map(|(from, to)| [text(from), text(to)]).collect::<Vec<_>>(),
             "has_rust": target.has_rust(),
             "is_live": target.is_live(),
+            "loads_scripts": self.front.trust == Trust::Own,
+            "asks_servers": self.front.trust != Trust::Stranger,
+            "note": self.front.note.unwrap_or(0),
         });
         // JSON of a string is a Python string too.
         format!("{LOADER}\n\nload_backspin({})\n", json!(json!([MODULES, settings]).to_string()))
     }
 
-    fn start(&self, program: &Path, script: &Path, target: &Target) -> Result<Child, Error> {
+    fn start(
+        &self,
+        program: &Path,
+        script: &Path,
+        target: &Target,
+        sources: Option<&Sources>,
+    ) -> Result<Child, Error> {
         let mut command = Command::new(program);
         let front = self.front;
         if front.client == Client::Gdb {
@@ -219,12 +265,20 @@ impl<'f> Connector<'f> {
             command
                 .args(front.scripts.iter().flat_map(|script| ["-x".as_ref(), script.as_os_str()]));
         } else {
-            command.args(self.lldb_arguments(target));
+            command.args(self.lldb_arguments(target, sources));
         }
-        command.spawn().map_err(Error::system(&format!("start {}", program.display())))
+        if front.trust == Trust::Stranger {
+            command.env_remove("DEBUGINFOD_URLS");
+        }
+        let stream = |index: usize| match &front.streams[index] {
+            Some(stream) => stream.try_clone().map(Stdio::from),
+            None => Ok(Stdio::inherit()),
+        };
+        let mut spawn = || command.stdin(stream(0)?).stdout(stream(1)?).stderr(stream(2)?).spawn();
+        spawn().map_err(Error::system(&format!("start {}", program.display())))
     }
 
-    fn lldb_arguments(&self, target: &Target) -> Vec<OsString> {
+    fn lldb_arguments(&self, target: &Target, sources: Option<&Sources>) -> Vec<OsString> {
         let quoted = |path: &Path| {
             let escaped = path
                 .to_string_lossy()
@@ -237,13 +291,20 @@ impl<'f> Connector<'f> {
             format!("platform select remote-linux --sysroot {}", quoted(target.sysroot.folder())),
             format!(
                 "settings append target.debug-file-search-paths {}",
-                quoted(&self.folder().join("debug"))
+                quoted(&self.folder().join(DEBUG_FILES))
             ),
         ];
-        let mapped = self.front.source_map.iter();
-        before.extend(mapped.map(|(from, to)| {
-            format!("settings append target.source-map {} {}", quoted(from), quoted(to))
-        }));
+        if self.front.trust != Trust::Own {
+            before.push("settings set target.load-script-from-symbol-file false".into());
+        }
+        let mapped = self.front.source_map.iter().map(|(from, to)| (from.as_path(), to));
+        let attached =
+            sources.into_iter().flat_map(|it| [("/", &it.absolute), (".", &it.relative)]);
+        before.extend(mapped.chain(attached.map(|(from, to)| (Path::new(from), to))).map(
+            |(from, to)| {
+                format!("settings append target.source-map {} {}", quoted(from), quoted(to))
+            },
+        ));
         let mut arguments: Vec<OsString> =
             before.into_iter().flat_map(|it| ["-O".into(), it.into()]).collect();
         arguments.extend(["-o".into(), format!("gdb-remote {}", self.listener.address()).into()]);

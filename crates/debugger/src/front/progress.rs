@@ -13,7 +13,8 @@ const REDRAW: Duration = Duration::from_millis(100);
 const WIDTH: u64 = 30;
 
 pub struct Progress {
-    is_wanted: bool,
+    /// What is moved in, if progress is wanted.
+    recording: Option<Recording>,
     /// When it is next drawn, once a move has begun.
     due: Option<Instant>,
     is_shown: bool,
@@ -22,13 +23,14 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn new(terminal: Terminal) -> Self {
+    pub fn new(terminal: Terminal, recording: Option<&Recording>) -> Self {
         let is_wanted = terminal.shows_progress && io::stderr().is_terminal();
-        Self { is_wanted, due: None, is_shown: false, total: None }
+        let recording = recording.filter(|_| is_wanted).cloned();
+        Self { recording, due: None, is_shown: false, total: None }
     }
 
     pub fn show(&mut self, headway: Option<Headway>) {
-        let Some(Headway { log: Some((folder, log)), work }) = headway.filter(|_| self.is_wanted)
+        let (Some(Headway { log: Some(log), work }), Some(recording)) = (headway, &self.recording)
         else {
             return;
         };
@@ -36,7 +38,7 @@ impl Progress {
             return;
         }
         self.total.take_if(|total| total.0 != log);
-        let measure = || timeline::total_work(&Recording::open(folder).ok()?, log).ok();
+        let measure = || timeline::total_work(recording, log).ok();
         let (_, [start, end]) =
             *self.total.get_or_insert_with(|| (log, measure().unwrap_or([0, u64::MAX])));
         let [work, total] = [work, end].map(|work| work.saturating_sub(start));

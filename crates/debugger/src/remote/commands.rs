@@ -6,7 +6,8 @@ use super::{Detour, Reply, Server, bytecode, fields, malformed, number, numbers,
 use crate::Error;
 use crate::target::{Line, Lines, Why};
 use protocol::steer::Cause;
-use recording::folder::Named;
+use recording::folder::{Annotation, Named};
+use serde_json::json;
 use std::sync::atomic::Ordering::Relaxed;
 use timeline::Outcome;
 
@@ -66,6 +67,7 @@ impl Server<'_, '_> {
             "is-loaded" => {
                 return Ok(self.target.libraries()?.1.iter().all(|it| it.map != 0).to_string());
             }
+            "notes" => return Ok(self.notes()),
             "has-copy" => return Ok(self.target.has_copy().to_string()),
             "is-diverted" => return Ok(self.target.diverted_thread()?.is_some().to_string()),
             "stay" => self.detour = Some(Detour::Stay),
@@ -102,6 +104,17 @@ impl Server<'_, '_> {
             _ => return Err(malformed()),
         }
         Ok(String::new())
+    }
+
+    /// JSON of the recording's name, and of each note's moment, text and whether it is this process's.
+    fn notes(&self) -> String {
+        let (recording, terminal) = (self.target.recording(), self.around.terminal);
+        let notes = recording.annotations.iter().map(|Annotation { moment, text }| {
+            json!([moment, terminal.inert_lines(text), self.target.has_log(moment.log)])
+        });
+        let name = recording.folder().to_string_lossy();
+        json!({ "recording": (terminal.inert)(&name), "notes": notes.collect::<Vec<_>>() })
+            .to_string()
     }
 
     /// Answers `exec` if gdb has to resume to get there, and else with what the user should know.

@@ -8,6 +8,7 @@ use crate::Error;
 use crate::target::Target;
 use linux_raw_sys::general::{PROT_EXEC, PROT_READ, PROT_WRITE};
 use protocol::steer::Mapping;
+use recording::folder::Text;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::fs::File;
@@ -56,12 +57,17 @@ impl Files {
                 .map_or(BAD_DESCRIPTOR.into(), |it| attached(&it.status())),
             "readlink" => match (in_proc(text(&unhex(rest)?)?), target.recording()) {
                 (Some("exe"), _) => attached(target.program_name().as_bytes()),
-                (Some("cwd"), recording) => attached(&recording.header.cwd.0),
+                (Some("cwd"), recording) => attached(harmless(&recording.header.cwd).as_bytes()),
                 _ => NO_SUCH_FILE.into(),
             },
             _ => Vec::new(),
         })
     }
+}
+
+/// gdb prints these as they are.
+fn harmless(text: &Text) -> String {
+    text.lossy().replace(char::is_control, "?")
 }
 
 fn attached(bytes: &[u8]) -> Vec<u8> {
@@ -107,7 +113,7 @@ fn open(path: &str, target: &Target) -> Result<Option<Opened>, Error> {
         Some("smaps") => maps(target, true)?.into(),
         Some("coredump_filter") => b"00000033\n".into(),
         Some("cmdline") => {
-            target.args().iter().flat_map(|arg| [&arg.0[..], b"\0"].concat()).collect()
+            target.args().iter().flat_map(|arg| (harmless(arg) + "\0").into_bytes()).collect()
         }
         _ => {
             return Ok(target
@@ -126,9 +132,8 @@ fn maps(target: &Target, is_detailed: bool) -> Result<String, Error> {
         let letters = letters(protection);
         let file =
             content.and_then(|(id, offset)| Some((target.recording().files.get(&id)?, offset)));
-        let (offset, inode, path) = file.map_or((0, 0, String::new()), |((_, path), offset)| {
-            (offset, 1, path.lossy().replace(char::is_control, "?"))
-        });
+        let (offset, inode, path) =
+            file.map_or((0, 0, String::new()), |((_, path), offset)| (offset, 1, harmless(path)));
         let _ = writeln!(
             text,
             "{:x}-{:x} {letters}p {offset:08x} 00:00 {inode} {path}",

@@ -96,7 +96,8 @@ struct Server<'s, 't> {
 pub fn serve<'s>(socket: Socket, target: &'s mut Target, around: &'s Surroundings<'s>) {
     let (dialect, locked, points, lines, detour, tls, files, transfer, libraries) =
         Default::default();
-    let (selected, progress) = (target.stop.thread, Progress::new(around.terminal));
+    let selected = target.stop.thread;
+    let progress = Progress::new(around.terminal, Some(target.recording()));
     let mut server = Server {
         wire: Wire::new(socket),
         target,

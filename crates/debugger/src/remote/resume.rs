@@ -25,11 +25,7 @@ pub struct Waiting<'w> {
 
 impl Console for Waiting<'_> {
     fn print(&mut self, bytes: &[u8]) {
-        let mut shown = String::new();
-        for part in String::from_utf8_lossy(bytes).split_inclusive(['\n', '\t']) {
-            let text = part.trim_end_matches(['\n', '\t']);
-            let _ = write!(shown, "{}{}", (self.around.terminal.inert)(text), &part[text.len()..]);
-        }
+        let shown = self.around.terminal.inert_lines(&String::from_utf8_lossy(bytes));
         self.progress.clear();
         self.wire.print(&shown);
     }

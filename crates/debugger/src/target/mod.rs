@@ -1,6 +1,7 @@
 //! One process, as a debugger sees it: where in its history it stands, and what it holds there.
 
 mod copy;
+mod debug_files;
 mod lines;
 mod live;
 mod moves;
@@ -25,6 +26,9 @@ use recording::process::LogId;
 use std::path::Path;
 use timeline::{History, Launcher, Means, Observer, Outcome, Replayer};
 
+/// Where debuggers find debug files, in our folder.
+pub const DEBUG_FILES: &str = "debug";
+
 /// What is debugged.
 pub enum Subject<'a> {
     /// A process of a recording.
@@ -44,9 +48,9 @@ pub enum Subject<'a> {
 
 /// How far a long move has come.
 #[derive(Clone, Copy)]
-pub struct Headway<'a> {
-    /// The recording's folder and the log, unless that is still growing.
-    pub log: Option<(&'a Path, LogId)>,
+pub struct Headway {
+    /// The log, unless that is still growing.
+    pub log: Option<LogId>,
     pub work: u64,
 }
 
@@ -73,7 +77,6 @@ impl<F: FnMut(Option<Headway>) -> bool> Console for F {
 /// Lets a console observe a history.
 struct Watcher<'c> {
     console: &'c mut dyn Console,
-    folder: std::path::PathBuf,
     log: LogId,
     /// A live program has printed all by itself, and its log has no known length.
     is_live: bool,
@@ -87,7 +90,7 @@ impl Observer for Watcher<'_> {
     }
 
     fn goes_on(&mut self, work: u64) -> bool {
-        let log = (!self.is_live).then_some((self.folder.as_path(), self.log));
+        let log = (!self.is_live).then_some(self.log);
         self.console.goes_on(Some(Headway { log, work }))
     }
 }
@@ -138,7 +141,7 @@ impl<'a> Target<'a> {
             }
         };
         let place = at.unwrap_or(Spot::Start).locate(&recording, &logs, failure)?;
-        let mut sysroot = Sysroot::new(folder.join("root"));
+        let mut sysroot = Sysroot::new(folder.join("root"), folder.join(DEBUG_FILES));
         let program = Program::of(&recording, place.0.log, &mut sysroot)?;
         let history = History::open(recording, place, length, launcher, means)?;
         let stop = Stop { thread: history.here().thread(), why: Why::Arrived };
@@ -170,6 +173,11 @@ impl<'a> Target<'a> {
 
     pub fn log(&self) -> LogId {
         self.history.here().log()
+    }
+
+    /// Whether `log` is one of this process's.
+    pub fn has_log(&self, log: LogId) -> bool {
+        self.logs.contains(&log)
     }
 
     pub fn pid(&self) -> u32 {
@@ -239,8 +247,7 @@ impl<'a> Target<'a> {
     }
 
     fn watcher<'c>(&self, console: &'c mut dyn Console) -> Watcher<'c> {
-        let folder = self.recording().folder().into();
-        Watcher { console, folder, log: self.log(), is_live: self.is_live() }
+        Watcher { console, log: self.log(), is_live: self.is_live() }
     }
 
     /// Goes over to another of the process's stretches, somewhere before an event.

@@ -1,9 +1,11 @@
 //! A folder in which a debugger finds a recording's programs and libraries, by their recorded paths.
 //!
-//! Each is a link to the stored file. An installed file that this machine has too, byte for byte, is
-//! a link to that one, beside which the debugger finds its pretty-printers and debugging information.
+//! Each is the stored file, or a link to it. An installed file that this machine has too, byte for
+//! byte, is a link to that one, beside which the debugger finds its pretty-printers and debugging
+//! information.
 
-use crate::Error;
+use super::debug_files;
+use crate::{Error, tree};
 use recording::folder::Recording;
 use recording::process::ContentId;
 use std::collections::BTreeMap;
@@ -14,6 +16,8 @@ use std::path::{Path, PathBuf};
 
 pub struct Sysroot {
     folder: PathBuf,
+    /// Where their debug files go.
+    debug: PathBuf,
     /// What each path in it holds.
     files: BTreeMap<String, ContentId>,
 }
@@ -36,8 +40,8 @@ fn holds(path: &Path, content: ContentId, length: u64) -> bool {
 }
 
 impl Sysroot {
-    pub fn new(folder: PathBuf) -> Self {
-        Self { folder, files: BTreeMap::new() }
+    pub fn new(folder: PathBuf, debug: PathBuf) -> Self {
+        Self { folder, debug, files: BTreeMap::new() }
     }
 
     pub fn folder(&self) -> &Path {
@@ -86,6 +90,7 @@ impl Sysroot {
             match linked {
                 Ok(()) => {
                     self.files.insert(name.into(), content);
+                    debug_files::place(recording, &self.place(name), &self.debug)?;
                     return Ok(name.into());
                 }
                 Err(error) => failure = error,
@@ -95,11 +100,10 @@ impl Sysroot {
     }
 
     fn link(&self, recording: &Recording, name: &str, content: ContentId) -> io::Result<()> {
-        let (length, place) =
-            (recording.files.get(&content).map_or(0, |it| it.0), self.place(name));
+        let length = recording.files.get(&content).map_or(0, |it| it.0);
+        let place = tree::make_way(&self.folder, name.as_ref())?;
         let is_installed = ["/usr/", "/lib", "/opt/"].iter().any(|folder| name.starts_with(folder));
         let is_here = is_installed && holds(Path::new(name), content, length);
-        fs::create_dir_all(place.parent().unwrap_or(&self.folder))?;
         if is_here {
             return symlink(name, place);
         }

@@ -7,8 +7,6 @@
 mod debug_files;
 mod sources;
 
-pub use sources::{MAX_SOURCE, MAX_SOURCES, MAX_SOURCES_SIZE};
-
 use crate::Library;
 use debug_files::{DebugFiles, SYSTEM};
 use recording::folder::{self, AttachmentKind, Recording, Text};
@@ -19,7 +17,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
-use symbols::Elf;
+use symbols::{Elf, MAX_SOURCES, MAX_SOURCES_SIZE};
 
 /// What to look for, and where.
 #[derive(Clone, Copy, Debug, Default)]

@@ -6,13 +6,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
-
-/// A longer source is left out.
-pub const MAX_SOURCE: u64 = 16 << 20;
-/// How many sources are attached at most.
-pub const MAX_SOURCES: usize = 100_000;
-/// How many bytes they have at most.
-pub const MAX_SOURCES_SIZE: u64 = 1 << 30;
+use symbols::{MAX_SOURCE, MAX_SOURCES, MAX_SOURCES_SIZE};
 
 /// Where distributions put their libraries and headers.
 const INSTALLED: [&str; 5] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/include"];

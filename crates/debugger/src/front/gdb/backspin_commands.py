@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import gdb
 from backspin_frames import caller_of, is_in_call, return_to_call, return_to_entry
+from backspin_notes import Tour, show, show_arrival
 from backspin_session import (
     Place,
     Session,
@@ -27,20 +28,26 @@ from backspin_session import (
 REGISTERS = (
     "rax rcx rdx rbx rsp rbp rsi rdi r8 r9 r10 r11 r12 r13 r14 r15 rip eflags fs_base gs_base"
 )
+# An empty line repeats these.
+REPEATED = ("undo", "last", "retry", "reverse-finish", "next-note", "previous-note")
 
 
-def command(name: str, *, moves: bool = True) -> Callable[[Callable[[str], None]], None]:
-    """Makes a function a command, whose help is its docstring."""
+def command(
+    name: str, *, moves: bool = True, jumps: bool = False
+) -> Callable[[Callable[[str], None]], None]:
+    """Makes a function a command, whose help is its docstring. One that jumps passes no notes."""
 
     def define(function: Callable[[str], None]) -> None:
         def invoke(self: gdb.Command, argument: str, from_tty: bool) -> None:
-            if name not in ("undo", "last", "retry", "reverse-finish"):
+            if name not in REPEATED:
                 self.dont_repeat()
             if Session.here is not None:
                 Session.here = Session.here._replace(thread=thread_id())
             try:
                 with one_move():
                     function(argument.strip())
+                if jumps:
+                    show_arrival(look_around().moment)
             except gdb.error as error:
                 raise gdb.GdbError(str(error)) from None
             finally:
@@ -73,7 +80,7 @@ def when(_: str) -> None:
     print(look_around().moment)
 
 
-@command("goto")
+@command("goto", jumps=True)
 def goto(argument: str) -> None:
     """Go to a moment, forwards or backwards, past all breakpoints.
     Usage: goto MOMENT
@@ -81,9 +88,11 @@ def goto(argument: str) -> None:
     or a time such as 2030-01-31T12:00:00Z.
     """
     jump(required(argument, "goto MOMENT"))
+    if argument.isdecimal():
+        Tour.number = int(argument)
 
 
-@command("undo")
+@command("undo", jumps=True)
 def undo(_: str) -> None:
     """Go back to where the last move began.
     Usage: undo
@@ -171,6 +180,7 @@ def begin_again(arguments: str) -> None:
     if arguments:
         raise gdb.GdbError("History has its arguments already.")
     jump("start")
+    show_arrival(look_around().moment)
 
 
 @command("run", moves=False)
@@ -233,9 +243,56 @@ def delete_checkpoint(argument: str) -> None:
     ask("drop " + place.moment)
 
 
-@command("restart")
+@command("restart", jumps=True)
 def restart(argument: str) -> None:
     """Go to a checkpoint, forwards or backwards, past all breakpoints.
     Usage: restart N
     """
     jump(*Session.checkpoints[checkpoint_number(argument, "restart N")][0])
+
+
+@command("info notes", moves=False)
+def info_notes(_: str) -> None:
+    """List the recording's notes.
+    Usage: info notes
+    `goto N` goes to one, and `next-note` and `previous-note` walk through them.
+    """
+    if not Tour.notes:
+        print("No notes. `backspin note` adds one.")
+    for note in Tour.notes:
+        show(note)
+
+
+def walk_to(number: int, failure: str) -> None:
+    if not 1 <= number <= len(Tour.notes):
+        raise gdb.GdbError(failure if Tour.notes else "The recording has no notes.")
+    # The tour goes on past a note that can't be reached.
+    Tour.number, note = number, Tour.notes[number - 1]
+    if not note.is_in_this_process:
+        show(note)
+        return
+    try:
+        jump(str(number))
+    except gdb.GdbError:
+        show(note)
+        raise
+    show_arrival(look_around().moment)
+    show_place()
+
+
+@command("next-note", moves=False)
+def next_note(_: str) -> None:
+    """Go to the next note by number, forwards or backwards, past all breakpoints.
+    Usage: next-note
+    That is the one after the note that you went to last, or else the first.
+    """
+    walk_to(Tour.number + 1, "That was the last note. `goto 1` begins again.")
+
+
+@command("previous-note", moves=False)
+def previous_note(_: str) -> None:
+    """Go to the previous note by number, forwards or backwards, past all breakpoints.
+    Usage: previous-note
+    That is the one before the note that you went to last, or else the last.
+    """
+    walk_to((Tour.number or len(Tour.notes) + 1) - 1, "That was the first note.")

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import gdb
+from backspin_notes import show_passed
 
 NOT_CONNECTED = "gdb has let go of the program. Quit, and start backspin again."
 
@@ -66,13 +67,14 @@ def look_around() -> Place:
 
 
 def note_move(_: object = None) -> None:
-    """Lengthens the trail, if the user is somewhere new."""
+    """Lengthens the trail and shows the notes on the way, if the user is somewhere new."""
     if Session.is_busy:
         return
     with contextlib.suppress(gdb.GdbError, gdb.error):
         before, Session.here = Session.here, look_around()
         if before is not None and before.moment != Session.here.moment:
             Session.trail.append(before)
+        show_passed(Session.here.moment)
 
 
 @contextlib.contextmanager

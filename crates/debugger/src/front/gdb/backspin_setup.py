@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import glob
+import json
 import os
 import subprocess
 import sys
 from typing import Any
 
+import backspin_notes
 import gdb
 from backspin_session import (
+    ask,
+    look_around,
     note_move,
     quietly,
     show_place,
@@ -30,8 +34,8 @@ MOVES = {
 QUIET_SIGNALS = "SIGALRM SIGURG SIGIO SIGPOLL SIGVTALRM SIGPROF SIGCHLD SIGWINCH SIG32 SIG33"
 
 
-def set_up_rust(is_connected: bool) -> None:
-    """Does what rust-gdb would."""
+def set_up_rust(will_be_loaded: bool) -> None:
+    """Does what rust-gdb would. A program asks for the printers, if gdb will yet heed that."""
     environment = {**os.environ, "RUSTUP_AUTO_INSTALL": "0"}
     with contextlib.suppress(OSError, subprocess.SubprocessError):
         root = subprocess.check_output(
@@ -43,8 +47,8 @@ def set_up_rust(is_connected: bool) -> None:
             sys.path.append(folder)
             gdb.set_parameter("directories", f"{folder}:{gdb.parameter('directories')}")
             quietly("add-auto-load-safe-path " + folder)
-            if is_connected:
-                __import__("gdb_lookup").register_printers(gdb.objfiles()[0])
+            if not will_be_loaded:
+                __import__("gdb_lookup").register_printers(gdb.current_progspace())
 
 
 def add_cpp_printers(event: gdb.NewObjFileEvent) -> None:
@@ -60,7 +64,28 @@ def quoted(path: str) -> str:
     return '"' + path.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
+def map_sources(mapped: list[list[str]], attached: list[str] | None) -> None:
+    """The first rule that matches counts, so the user's come before those of attached sources."""
+    rules = {old.rstrip("/") or "/": new for old, new in mapped}
+    if attached:
+        absolute, relative, fallback = attached
+        # gdb applies the rules again to a path that it has found.
+        for path in (*rules.values(), os.path.dirname(absolute)):
+            rules.setdefault(os.path.realpath(path), os.path.realpath(path))
+        rules.setdefault("/", absolute)
+        rules.setdefault(".", relative)
+        gdb.set_parameter("directories", f"{gdb.parameter('directories')}:{relative}:{fallback}")
+    for old, new in rules.items():
+        quietly(f"set substitute-path {quoted(old)} {quoted(new)}")
+
+
 def start(settings: dict[str, Any]) -> None:
+    if not settings["loads_scripts"]:
+        # No safe path would do: gdb trusts all that is among its debug files.
+        quietly("set auto-load off")
+    if not settings["asks_servers"]:
+        with contextlib.suppress(gdb.error):
+            quietly("set debuginfod enabled off")
     is_connected = gdb.selected_inferior().connection is not None
     # A move can take as long as the recording did.
     quietly("set remotetimeout unlimited")
@@ -72,10 +97,9 @@ def start(settings: dict[str, Any]) -> None:
         quietly("maintenance ignore-probes rtld")
     folders = f"{settings['symbols']}:{gdb.parameter('debug-file-directory')}:/usr/lib/debug"
     gdb.set_parameter("debug-file-directory", folders)
-    for old, new in settings["source_map"]:
-        quietly(f"set substitute-path {quoted(old)} {quoted(new)}")
+    map_sources(settings["source_map"], settings["sources"])
     if settings["has_rust"]:
-        set_up_rust(is_connected)
+        set_up_rust(settings["loads_scripts"] and not is_connected)
     # The library's own script looks for them by its path, which is in the sysroot.
     sys.path.extend(glob.glob("/usr/share/gcc*/python"))
     gdb.events.new_objfile.connect(add_cpp_printers)
@@ -94,5 +118,8 @@ def start(settings: dict[str, Any]) -> None:
         with gdb.with_parameter("suppress-cli-notifications", True):
             quietly("target remote " + settings["address"])
     gdb.events.stop.connect(note_move)
+    backspin_notes.load(json.loads(ask("notes")), settings["note"])
+    backspin_notes.introduce()
+    backspin_notes.show_arrival(look_around().moment)
     note_move()
     show_place()
