@@ -1,7 +1,8 @@
 //! Finds the pages of a mapping that are not as they were mapped, without touching the others.
 //!
 //! The kernel's `pagemap` tells. Where that can't be opened, as in a `chroot`, after `setuid` or
-//! in a confined fork, `mincore` tells which zeros were touched, and all pages of a file are taken to be.
+//! in a confined fork, `mincore` tells which zeros were touched, and all pages of a file are taken
+//! to be.
 
 use crate::process;
 use alloc::vec;

@@ -89,7 +89,6 @@ pub fn print(report: &mut Report, inventory: &Inventory, format: Format) -> Resu
     section(report, "Connections", connections.collect())
 }
 
-/// In JSON, and in words.
 /// The files that are sent for a debugger.
 pub fn print_attached(
     report: &mut Report,
@@ -105,6 +104,7 @@ pub fn print_attached(
     if lines.is_empty() { Ok(()) } else { section(report, "Debug files and sources", lines) }
 }
 
+/// In JSON, and in words.
 fn direction(way: Way) -> (&'static str, &'static str) {
     match way {
         Way::Outgoing => ("outgoing", "to"),

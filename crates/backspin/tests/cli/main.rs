@@ -21,6 +21,7 @@ mod footprint;
 mod interruptions;
 mod old_recordings;
 mod ordinary_user;
+mod packs;
 mod portability;
 mod real_programs;
 mod runtimes;

@@ -12,6 +12,10 @@ fn folder(version: u32) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../tests/recordings/{version}"))
 }
 
+fn pack(version: u32) -> PathBuf {
+    folder(version).with_extension("pack")
+}
+
 fn output(version: u32) -> PathBuf {
     folder(version).with_extension("out")
 }
@@ -35,10 +39,16 @@ fn add_recording() {
     recording.copy(&folder(VERSION), &[], time).unwrap();
 }
 
+fn add_pack() {
+    let [from, to] = [folder(VERSION), pack(VERSION)].map(|it| it.display().to_string());
+    Sandbox::new().backspin(&["pack", &from, "-o", &to]).expect_status(0);
+}
+
 #[test]
 fn each_version_of_the_format_has_a_recording_that_still_replays() {
     if std::env::var_os("BACKSPIN_TEST_ADD_RECORDING").is_some() && !folder(VERSION).exists() {
         add_recording();
+        add_pack();
     }
     for version in 1..=VERSION {
         let journal = fs::read(folder(version).join("journal"));
@@ -46,13 +56,14 @@ fn each_version_of_the_format_has_a_recording_that_still_replays() {
             journal.unwrap_or_else(|_| panic!("version {version} lacks one: see docs/testing.md"));
         assert_eq!(journal[8..12], version.to_le_bytes());
 
-        let (sandbox, folder) = (Sandbox::new(), folder(version));
-        let (path, printed) =
-            (folder.to_str().unwrap(), fs::read_to_string(output(version)).unwrap());
-        assert_eq!(sandbox.backspin(&["replay", path]).expect_status(0).out(), printed);
-        let elsewhere = on_cpu(&sandbox, "Nehalem", &["replay", path, "--trust"]);
-        assert_eq!(elsewhere.expect_status(0).out(), printed);
-        let verified = sandbox.json(&["verify", path]);
-        assert!(verified["logs"] == 3 && verified["compared"].as_u64() > Some(0), "{verified}");
+        let (sandbox, printed) = (Sandbox::new(), fs::read_to_string(output(version)).unwrap());
+        for path in [folder(version), pack(version)] {
+            let path = path.to_str().unwrap();
+            assert_eq!(sandbox.backspin(&["replay", path]).expect_status(0).out(), printed);
+            let elsewhere = on_cpu(&sandbox, "Nehalem", &["replay", path, "--trust"]);
+            assert_eq!(elsewhere.expect_status(0).out(), printed);
+            let verified = sandbox.json(&["verify", path]);
+            assert!(verified["logs"] == 3 && verified["compared"].as_u64() > Some(0), "{verified}");
+        }
     }
 }

@@ -9,6 +9,8 @@ mod files;
 mod fronts;
 mod live;
 mod moves;
+mod notes;
 mod property;
+mod received;
 mod session;
 mod wire;

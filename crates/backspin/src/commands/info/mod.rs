@@ -126,6 +126,9 @@ impl Info {
             field("", format!("and {} more", self.candidates.len() - MAX_CANDIDATES))?;
         }
         field("machine", format!("Linux {}, {}", header.kernel, header.cpu.brand))?;
+        if !header.cpu_level.is_empty() {
+            field("cpu level", header.cpu_level.clone())?;
+        }
         if !header.distribution.is_empty() {
             field("system", header.distribution.clone())?;
         }
@@ -254,6 +257,8 @@ impl Info {
             "kernel": header.kernel,
             "distribution": header.distribution,
             "cpu": header.cpu,
+            "cpu_level": header.cpu_level,
+            "cpu_features": header.cpu_features,
             "failure": self.failure.as_ref().map(failure),
             "stack": stack,
             "candidates": self.candidates.iter().map(failure).collect::<Value>(),
