@@ -3,7 +3,7 @@
 
 __asm__(".pushsection .debug_gdb_scripts, \"MS\", @progbits, 1\n"
         ".byte 4\n"
-        ".asciz \"inline.py\\nprint('the script', 'ran')\\n\"\n"
+        ".asciz \"inline.py\\nopen('ran', 'w')\\n\"\n"
         ".popsection");
 
 const char title[] = "\033]0;taken\007";

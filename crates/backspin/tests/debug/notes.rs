@@ -7,7 +7,7 @@ use crate::support::sandbox::Sandbox;
 fn tour() -> (Sandbox, Vec<String>) {
     let sandbox = overrun();
     let script = "when\nwatch -l account.balance\nreverse-continue\nwhen\ndelete\n\
-                  break bump\ncontinue\nwhen";
+                  handle SIGUSR1 nostop\nbreak bump\ncontinue\nwhen";
     let moments = Gdb::SYSTEM.debug(&sandbox, script).moments();
     for (moment, text) in moments.iter().zip(["It crashes.", "The cause:\nslot 4.", "No harm."]) {
         sandbox.backspin(&["note", "latest", moment, text]).expect_status(0);

@@ -74,10 +74,12 @@ fn no_script_in_a_received_binary_runs_however_trusting_gdb_is() {
     sandbox.backspin(&["pack", "-o", "bug.pack"]).expect_status(0);
     sandbox.backspin(&["unpack", "bug.pack", "-o", "unpacked"]).expect_status(0);
     for gdb in Gdb::BOTH {
-        gdb.debug(&sandbox, "").expect(&["the script ran"]);
+        gdb.debug(&sandbox, "");
+        fs::remove_file(sandbox.work().join("ran")).unwrap();
         for args in [&["bug.pack"][..], &["unpacked"], &["bug.pack", "--trust"]] {
             let shown = gdb.run(&sandbox, &[&["debug"], args].concat(), "backtrace");
-            shown.expect(&["main"]).expect_no("the script ran");
+            shown.expect(&["main"]);
+            assert!(!sandbox.work().join("ran").exists(), "{args:?}");
         }
     }
 }

@@ -12,7 +12,7 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 use symbols::{MAX_SOURCE, MAX_SOURCES, MAX_SOURCES_SIZE};
 
 /// Relative names start so far down, since they may begin with `..`.
@@ -86,7 +86,8 @@ fn mapped(name: &Path, map: &[(PathBuf, PathBuf)]) -> Option<PathBuf> {
     })
 }
 
-/// gdb passes a source's escape sequences on, and warns if it is newer than its binary.
+/// gdb passes a source's escape sequences on, and warns if it is newer than its binary. lldb
+/// takes one whose time is 0 for missing.
 fn copy(recording: &Recording, it: &Attachment, front: &Front, place: &Path) -> Result<(), Error> {
     recording.place_file(it.content, place)?;
     let rewrite = || {
@@ -94,7 +95,7 @@ fn copy(recording: &Recording, it: &Attachment, front: &Front, place: &Path) -> 
         fs::remove_file(place)?;
         let mut file = File::create_new(place)?;
         file.write_all(front.terminal.inert_lines(&text).as_bytes())?;
-        file.set_modified(SystemTime::UNIX_EPOCH)
+        file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(1))
     };
     rewrite().map_err(Error::system("write a source to a temporary folder"))
 }

@@ -138,7 +138,8 @@ fn a_progress_bar_appears_only_on_a_terminal() {
 fn a_strangers_output_drives_no_terminal_without_trust() {
     let sandbox = Sandbox::new();
     let title = "\x1b]0;title\x07";
-    record(&sandbox, "run", &["env", &format!("A{title}=1"), "printf", title]).expect_status(0);
+    fs::write(sandbox.work().join(title), title).unwrap();
+    record(&sandbox, "run", &["env", &format!("A{title}=1"), "cat", title]).expect_status(0);
     sandbox.backspin(&["note", "run", "start", title]).expect_status(0);
     pack(&sandbox, "run", "sent", &[]);
     sandbox.backspin(&["unpack", "sent", "-o", "unpacked"]).expect_status(0);
