@@ -110,17 +110,21 @@ impl Recording {
             _ => processes.iter().position(has_history)?,
         };
         let mut current = *failed.get(&first)?;
+        // For each process, the last of its children to end before it did, and when.
+        let mut last_children = BTreeMap::new();
+        for (child, process) in processes.iter().enumerate() {
+            if let (Some(parent), Some(time)) = (process.parent, ended(process))
+                && Some(time) <= ended(&processes[parent])
+            {
+                let last = last_children.entry(parent).or_insert((time, child));
+                *last = (time, child).max(*last);
+            }
+        }
         // A process that a signal killed didn't choose to end, whatever its children did.
         while let Failure { process: parent, cause: Cause::Exit(Exit::Status(_)), .. } =
             found[current]
         {
-            let last_child = (processes.iter().enumerate())
-                .filter(|(_, child)| child.parent == Some(parent))
-                .filter(|(_, child)| {
-                    ended(child).is_some_and(|it| Some(it) <= ended(&processes[parent]))
-                })
-                .max_by_key(|(_, child)| ended(child));
-            match last_child.and_then(|(child, _)| failed.get(&child)) {
+            match last_children.get(&parent).and_then(|(_, child)| failed.get(child)) {
                 Some(&child) => current = child,
                 None => break,
             }

@@ -160,6 +160,8 @@ fn read_run(frames: &mut FrameReader, into: &mut Vec<u8>) -> Result<bool> {
 
 /// Appends what a Zstandard frame holds, and says whether that was whole and within `limit`.
 pub(super) fn decompress(frame: &[u8], limit: usize, into: &mut Vec<u8>) -> bool {
+    // Zstandard takes at least 4 bytes for 128 KiB, so a greater claim gets no memory.
+    let limit = limit.min(frame.len().saturating_mul(32 << 10));
     let length = zstd_safe::get_frame_content_size(frame).ok().flatten();
     let length = length.and_then(|length| usize::try_from(length).ok());
     length.filter(|&length| length <= limit).is_some_and(|length| {

@@ -8,7 +8,7 @@ use super::{
 };
 use super::{chunk_path, content, content_path, frame, home, segment_path};
 use crate::process::{ContentId, Exit, LogId, Origin};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -127,10 +127,24 @@ impl Recording {
     /// Applies the records that were read from `path`.
     pub(super) fn apply_all(
         &mut self,
-        mut records: impl Iterator<Item = Result<Record>>,
+        records: impl Iterator<Item = Result<Record>>,
         path: &Path,
     ) -> Result<()> {
-        records.try_for_each(|record| self.apply(record?).ok_or_else(|| contradiction(path)))
+        // A search for each program that is withdrawn would take quadratic time.
+        let (mut standing, mut withdrawn) = (HashMap::<u32, Vec<usize>>::new(), HashSet::new());
+        for record in records {
+            let record = record?;
+            if let Record::ExecFailed { pid } = record {
+                withdrawn.extend(standing.get_mut(&pid).and_then(Vec::pop));
+                continue;
+            } else if let Record::Unrecorded(native) = &record {
+                standing.entry(native.pid).or_default().push(self.unrecorded.len());
+            }
+            self.apply(record).ok_or_else(|| contradiction(path))?;
+        }
+        let all = std::mem::take(&mut self.unrecorded).into_iter().enumerate();
+        self.unrecorded = all.filter(|it| !withdrawn.contains(&it.0)).map(|it| it.1).collect();
+        Ok(())
     }
 
     pub(super) fn check_ends(&self, path: &Path) -> Result<()> {
@@ -155,7 +169,8 @@ impl Recording {
                 let rooted = match begun.origin {
                     Origin::Command => self.logs.is_empty(),
                     Origin::Fork { parent, .. } | Origin::Exec { parent, .. } => {
-                        parent < begun.log && !self.logs.is_empty()
+                        let first = self.logs.keys().next();
+                        parent < begun.log && first.is_some_and(|&first| first < begun.log)
                     }
                 };
                 let (segments, checkpoints) = Default::default();

@@ -201,8 +201,9 @@ impl Recording {
         let named = kept.checkpoints.iter().map(|(log, it)| &self.logs[log].checkpoints[it]);
         let named: usize = named.map(|it| it.chunks.len() + it.files.len()).sum();
         let journal = kept.segments.len() as u64 * LOG_RECORDS + named as u64 * CHUNK_RECORD;
-        let bytes = lengths.map(|length| length.next_multiple_of(BLOCK)).sum::<u64>() + journal;
-        Selection { bytes, ..kept }
+        // The lengths are only the journal's word.
+        let rooms = lengths.map(|length| length.div_ceil(BLOCK).saturating_mul(BLOCK));
+        Selection { bytes: rooms.fold(journal, u64::saturating_add), ..kept }
     }
 
     /// Forgets all that is not selected, and the logs that have ended with nothing left. The first

@@ -1,8 +1,10 @@
 //! Paths and arguments, which are bytes and only usually UTF-8.
 
+use serde::de::{SeqAccess, Visitor, value::SeqAccessDeserializer};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::borrow::Cow;
 use std::ffi::OsStr;
+use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 
 /// Bytes from the recorded machine. Stored as a string where possible, else as an array.
@@ -38,15 +40,25 @@ impl Serialize for Text {
 
 impl<'de> Deserialize<'de> for Text {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(untagged)]
-        enum Stored {
-            String(String),
-            Bytes(Vec<u8>),
-        }
-        Ok(match Stored::deserialize(deserializer)? {
-            Stored::String(text) => Self(text.into_bytes()),
-            Stored::Bytes(bytes) => Self(bytes),
-        })
+        deserializer.deserialize_any(TextVisitor)
+    }
+}
+
+/// An untagged enum would first buffer an array, at 32 bytes for each of its own.
+struct TextVisitor;
+
+impl<'de> Visitor<'de> for TextVisitor {
+    type Value = Text;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a string or an array of bytes")
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Text, E> {
+        Ok(Text(text.into()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, bytes: A) -> Result<Text, A::Error> {
+        Vec::deserialize(SeqAccessDeserializer::new(bytes)).map(Text)
     }
 }

@@ -5,10 +5,13 @@ use crate::codec::Encoder;
 use crate::event::{Effect, MAX_PAYLOAD};
 use crate::folder::error::{Error, Problem, Result};
 use crate::folder::{Archive, Checkpoint, Recording, chunk, chunk_path};
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 const RUN: usize = 16;
+/// The most pages that are read at once. One stored page may stand for any number.
+const PART_PAGES: usize = 2 * CHUNK_PAGES;
 
 /// What a checkpoint holds beside its pages.
 #[derive(Debug)]
@@ -19,6 +22,8 @@ pub struct Image {
     pub auxv: Vec<u8>,
     /// By chunk.
     runs: Vec<Run>,
+    /// Those that are read together, which are of one chunk.
+    batches: Vec<Range<usize>>,
     folder: PathBuf,
     archive: Option<Arc<dyn Archive>>,
     checkpoint: Checkpoint,
@@ -53,9 +58,28 @@ fn decode(mut bytes: &[u8], chunks: usize) -> Option<([Vec<u8>; 2], Vec<Run>)> {
         address = address.wrapping_add(u64::from_le_bytes(step));
         let (slot, count) = (u16::from_le_bytes([e, f]), u16::from_le_bytes([g, h]));
         let chunk = u32::from_le_bytes([a, b, c, d]);
-        (1..chunks).contains(&(chunk as usize)).then_some(Run { chunk, address, slot, count })
+        let fits = count > 0 && usize::from(slot) + usize::from(count) <= CHUNK_PAGES;
+        let is_known = (1..chunks).contains(&(chunk as usize));
+        (fits && is_known).then_some(Run { chunk, address, slot, count })
     };
     Some((sections, runs.iter().map(run).collect::<Option<_>>()?))
+}
+
+fn batches(runs: &[Run]) -> Vec<Range<usize>> {
+    let (mut batches, mut pages) = (Vec::<Range<usize>>::new(), 0);
+    for (index, run) in runs.iter().enumerate() {
+        pages += usize::from(run.count);
+        match batches.last_mut() {
+            Some(last) if runs[last.start].chunk == run.chunk && pages <= PART_PAGES => {
+                last.end += 1;
+            }
+            _ => {
+                batches.push(index..index + 1);
+                pages = run.count.into();
+            }
+        }
+    }
+    batches
 }
 
 impl Recording {
@@ -66,7 +90,8 @@ impl Recording {
             .ok_or_else(|| malformed(&self.folder, checkpoint))?;
         runs.sort_unstable();
         let (folder, checkpoint) = (self.folder.clone(), checkpoint.clone());
-        Ok(Image { entries, auxv, runs, folder, archive: self.archive.clone(), checkpoint })
+        let (batches, archive) = (batches(&runs), self.archive.clone());
+        Ok(Image { entries, auxv, runs, batches, folder, archive, checkpoint })
     }
 }
 
@@ -83,7 +108,7 @@ impl Image {
 
     /// In how many parts its entries are read: its own, those that write its pages, and the last.
     pub(in crate::folder) fn parts(&self) -> usize {
-        self.checkpoint.chunks.len() + 1
+        self.batches.len() + 2
     }
 
     pub(in crate::folder) fn read(&self, part: usize, into: &mut Vec<u8>) -> Result<()> {
@@ -92,14 +117,14 @@ impl Image {
         if part == 0 {
             into.extend(&self.entries);
             return Ok(());
-        } else if part == chunks.len() {
+        }
+        let Some(runs) = self.batches.get(part - 1).map(|it| &self.runs[it.clone()]) else {
             encoder.effect(&Effect::Checkpoint { event, ticks }, into);
             return Ok(());
-        }
-        let pages =
-            chunk::read(&self.folder, self.archive.as_deref(), chunks[part], CHUNK_PAGES * PAGE)?;
-        let first = self.runs.partition_point(|run| (run.chunk as usize) < part);
-        for run in self.runs[first..].iter().take_while(|run| run.chunk as usize == part) {
+        };
+        let id = chunks[runs[0].chunk as usize];
+        let pages = chunk::read(&self.folder, self.archive.as_deref(), id, CHUNK_PAGES * PAGE)?;
+        for run in runs {
             let [slot, count] = [run.slot, run.count].map(usize::from);
             let bytes = pages.get(slot * PAGE..(slot + count) * PAGE);
             let bytes = bytes.ok_or_else(|| malformed(&self.folder, &self.checkpoint))?;
