@@ -1,11 +1,11 @@
 //! A linked pack as a recording.
 
-use crate::container::decompress;
 use crate::error::{damaged, past_limit};
-use crate::index::{MAX_RECORD, stored_length};
+use crate::index::stored_length;
 use crate::item::{Item, Linked, within};
+use crate::journal::Records;
 use crate::name::Name;
-use recording::folder::{Archive, Error, Object, Record, Recording, Result, Sizes};
+use recording::folder::{Archive, Error, Object, Recording, Result, Sizes};
 use recording::process::ContentId;
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 use rustix::process::{Resource, getrlimit};
@@ -36,15 +36,7 @@ pub fn open(linked: &Arc<Linked>) -> Result<Recording> {
     let items = items.map(|item| (item.name.object, item)).collect();
     let pack = Arc::new(Pack { linked: Arc::clone(linked), items, opened: Mutex::default() });
 
-    let journal = pack.journal()?;
-    let record = |line: &[u8]| {
-        if line.len() > MAX_RECORD {
-            return Err(past_limit(path, format!("a record is over {} MiB", MAX_RECORD >> 20)));
-        }
-        serde_json::from_slice::<Record>(line)
-            .map_err(|error| damaged(path, format!("a record is malformed: {error}")))
-    };
-    let records = journal.split_inclusive(|&byte| byte == b'\n').map(record);
+    let records = Records::of(&linked.container);
     let recording = Recording::archived(path, index.recording, records, pack.clone())?;
 
     let length = |content| pack.items.get(&Object::File(content)).map(Item::length);
@@ -59,17 +51,6 @@ pub fn open(linked: &Arc<Linked>) -> Result<Recording> {
 impl Pack {
     fn path(&self) -> &Path {
         &self.linked.container.path
-    }
-
-    fn journal(&self) -> Result<Vec<u8>> {
-        let container = &self.linked.container;
-        let (mut journal, mut offset) = (Vec::new(), container.journal);
-        for &block in &container.index.journal {
-            let bytes = decompress(&container.block(offset, block)?, block.length as usize);
-            journal.extend(bytes.ok_or_else(|| container.bad_block(offset, "is malformed"))?);
-            offset += u64::from(block.stored);
-        }
-        Ok(journal)
     }
 
     fn item(&self, object: Object) -> Result<&Item> {

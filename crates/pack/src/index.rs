@@ -5,6 +5,7 @@ use crate::error::{damaged, past_limit};
 use crate::name::Name;
 use recording::folder::{Object, Result, Text};
 use serde::{Deserialize, Serialize};
+use std::collections::HashSet;
 use std::fmt;
 use std::path::Path;
 
@@ -122,6 +123,12 @@ impl Index {
         self.objects.iter().flat_map(|it| &it.blocks).chain(&self.journal)
     }
 
+    /// Each need takes memory for all the blocks of its object, so repeats would multiply that.
+    fn repeats_a_need(&self) -> bool {
+        let mut names = HashSet::new();
+        !self.needs.iter().all(|need| names.insert(&need.name))
+    }
+
     /// Fails unless it is within the limits, and makes sense for the pack at `path`.
     pub fn check(&self, path: &Path) -> Result<()> {
         let limit = if self.blocks().any(|it| it.stored.max(it.length) as usize > MAX_BLOCK) {
@@ -133,6 +140,7 @@ impl Index {
         } else if self.blocks().any(|it| it.length == 0 || it.stored == 0)
             || self.journal.iter().any(|it| it.is_delta())
             || self.needs.iter().any(|it| it.base >= self.bases.len())
+            || self.repeats_a_need()
         {
             return Err(damaged(path, "its index contradicts itself"));
         } else {

@@ -201,7 +201,12 @@ impl Item {
             (Place::Pack(pack, blocks), _) if blocks[block].1.is_delta() => {
                 pack.expand(blocks[block], work)
             }
-            _ => unpack(&self.packed(block)?.unwrap_or_default(), length),
+            _ => {
+                let frames = self.packed(block)?.unwrap_or_default();
+                // Frames may be far longer than what they hold.
+                *work = work.saturating_sub(frames.len().saturating_sub(length) as u64);
+                unpack(&frames, length)
+            }
         }
     }
 

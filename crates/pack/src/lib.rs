@@ -13,6 +13,7 @@ mod delta;
 mod error;
 mod index;
 mod item;
+mod journal;
 mod keys;
 mod link;
 mod loose;

@@ -14,9 +14,7 @@ use crate::name::Name;
 use crate::{Error, Opened, Opener};
 use matcher::Matcher;
 use output::Output;
-use recording::folder::{
-    self, Attachment, AttachmentKind, Object, Problem, Recording, State, Text, identify,
-};
+use recording::folder::{self, Attachment, AttachmentKind, Object, Problem, State, Text, identify};
 use recording::process::ContentId;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
