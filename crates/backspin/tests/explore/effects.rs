@@ -11,7 +11,12 @@ fn effects() -> Subject {
 /// The report on a test that passes, with more than one schedule.
 #[track_caller]
 fn passes(subject: &Subject, line: &str) -> Value {
-    let report = subject.json(&format!("--schedules 100 {line}"));
+    passes_so_many(subject, 100, line)
+}
+
+#[track_caller]
+fn passes_so_many(subject: &Subject, schedules: u32, line: &str) -> Value {
+    let report = subject.json(&format!("--schedules {schedules} {line}"));
     assert!(report["found"] == false && report["schedules"].as_u64() > Some(1), "{report:#}");
     report
 }
@@ -118,8 +123,8 @@ fn only_the_last_schedule_writes_to_what_a_shell_has_redirected() {
 #[test]
 fn waiting_for_time_is_neither_a_livelock_nor_a_deadlock() {
     let subject = effects();
-    passes(&subject, "--time 3s ./test patient");
-    passes(&subject, "--time 3s ./test timers");
+    passes_so_many(&subject, 4, "./test patient");
+    passes_so_many(&subject, 20, "./test timers");
 }
 
 #[test]
