@@ -1,5 +1,7 @@
 //! The commands and their flags. These comments are the help text.
 
+pub mod questions;
+
 use crate::error::Kind;
 use crate::size::Size;
 use crate::streams;
@@ -112,6 +114,14 @@ pub enum Command {
         #[command(flatten)]
         format: Format,
     },
+    /// List every change of a variable: when, to what, and by which line
+    History(questions::History),
+    /// Print values at a line, as a print statement there would have
+    Print(questions::Print),
+    /// List calls, with their arguments, results, input and output
+    Calls(questions::Calls),
+    /// Find the faulty function, by answering whether calls were right
+    Why(questions::Why),
     /// Make one file of a recording, to send
     Pack(Pack),
     /// Make a recording of a pack, which depends on nothing else

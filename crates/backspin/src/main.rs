@@ -46,6 +46,10 @@ fn main() -> ExitCode {
         Command::Races { source, process, suppressions, symbols, format } => {
             commands::races(&source, &process, &suppressions, &symbols, format)
         }
+        Command::History(history) => commands::history(&history),
+        Command::Print(print) => commands::print(&print),
+        Command::Calls(calls) => commands::calls(&calls),
+        Command::Why(why) => commands::why(&why),
         Command::Pack(pack) => commands::pack(&pack),
         Command::Unpack { source, output } => commands::unpack(&source, &output),
         Command::Note(note) => commands::note(&note),

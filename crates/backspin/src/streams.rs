@@ -52,7 +52,11 @@ impl Report {
         self.line(&value.to_string())
     }
 
-    pub fn finish(mut self) -> Result<(), Error> {
+    pub fn flush(&mut self) -> Result<(), Error> {
         self.0.flush().map_err(Error::output)
+    }
+
+    pub fn finish(mut self) -> Result<(), Error> {
+        self.flush()
     }
 }

@@ -1,5 +1,6 @@
 //! Asks a recording questions, by replaying it. This is where the timeline meets symbols.
 
+mod ask;
 pub mod belongings;
 pub mod inventory;
 mod library;
@@ -7,5 +8,6 @@ pub mod races;
 mod space;
 mod stacks;
 
+pub use ask::{Asker, Error, Location, Variable, calls, history, print, why};
 pub use library::Library;
 pub use stacks::{Stacks, own_frame};

@@ -2,13 +2,17 @@
 
 use recording::folder::{AttachmentKind, Recording};
 use recording::process::ContentId;
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use symbols::{Elf, Index};
+use symbols::Elf;
+use values::Binary;
+
+/// Where distributions put their libraries.
+const SYSTEM: [&str; 4] = ["/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"];
 
 /// Finds and keeps symbols.
 #[derive(Default)]
@@ -16,16 +20,6 @@ pub struct Library {
     /// Files that have the symbols of stripped ones, by the names that those ask for.
     separate: HashMap<String, PathBuf>,
     loaded: RefCell<HashMap<ContentId, Option<Rc<Binary>>>>,
-}
-
-/// One stored file.
-pub(crate) struct Binary {
-    /// What it was called, with no folder.
-    pub name: String,
-    pub elf: Elf,
-    separate: Option<Elf>,
-    supplement: Option<Elf>,
-    index: OnceCell<Index>,
 }
 
 impl Library {
@@ -49,13 +43,11 @@ impl Library {
             let elf = Elf::new(recording.open_file(content).ok()?);
             let separate = self.debug_file(recording, elf.debug_name());
             let supplement = separate.as_ref().unwrap_or(&elf).supplement_name();
-            Some(Rc::new(Binary {
-                name: String::from_utf8_lossy(recording.files.get(&content)?.1.file_name()).into(),
-                separate,
-                supplement: self.debug_file(recording, supplement),
-                elf,
-                index: OnceCell::new(),
-            }))
+            let path = &recording.files.get(&content)?.1;
+            let is_system = SYSTEM.iter().any(|folder| path.0.starts_with(folder.as_bytes()));
+            let debug = [separate, self.debug_file(recording, supplement)];
+            let name = String::from_utf8_lossy(path.file_name()).into();
+            Some(Rc::new(Binary::new(name, elf, is_system, debug)))
         };
         self.loaded.borrow_mut().entry(content).or_insert_with(load).clone()
     }
@@ -65,13 +57,6 @@ impl Library {
         let name = name?;
         let own = self.separate.get(&name).and_then(|path| File::open(path).ok());
         own.or_else(|| recording.open_file(attached(recording, &name)?).ok()).map(Elf::new)
-    }
-}
-
-impl Binary {
-    pub fn index(&self) -> &Index {
-        let described = self.separate.as_ref().unwrap_or(&self.elf);
-        self.index.get_or_init(|| Index::supplemented(described, self.supplement.as_ref()))
     }
 }
 

@@ -1,7 +1,6 @@
 //! Walks the stacks of a replayer that stands still, and names its variables.
 
 use crate::Library;
-use crate::library::Binary;
 use crate::space::Space;
 use hazards::Role;
 use protocol::steer::{Mapping, State};
@@ -10,6 +9,7 @@ use recording::process::ContentId;
 use std::rc::Rc;
 use symbols::Module;
 use timeline::Replayer;
+use values::Binary;
 
 /// The sources of standard libraries and runtimes, which are compiled into programs, have these in
 /// their paths.
@@ -21,15 +21,20 @@ const STANDARD_SOURCES: [&str; 10] = [
 /// Those of crates that a program depends on have this.
 const DEPENDENCY: &str = "cargo/registry/";
 
+fn is_in(file: &str, folder: &str) -> bool {
+    let is_go_only = folder.starts_with("/src/");
+    file.contains(folder) && (!is_go_only || file.ends_with(".go") || file.ends_with(".s"))
+}
+
+/// Whether `file` is neither a standard library's nor a dependency's.
+pub(crate) fn is_own_source(file: &str) -> bool {
+    !STANDARD_SOURCES.iter().chain([&DEPENDENCY]).any(|folder| is_in(file, folder))
+}
+
 /// The innermost frame that is the program's own, or else that of a crate of others', and no
 /// standard library's.
 pub fn own_frame(frames: &[Frame]) -> Option<&Frame> {
-    let is_from = |frame: &Frame, folder: &str| {
-        let is_go_only = folder.starts_with("/src/");
-        frame.file.as_ref().is_some_and(|file| {
-            file.contains(folder) && (!is_go_only || file.ends_with(".go") || file.ends_with(".s"))
-        })
-    };
+    let is_from = |frame: &Frame, folder| frame.file.as_ref().is_some_and(|it| is_in(it, folder));
     let is_own = |frame: &&Frame| {
         frame.module.as_ref().is_none_or(|it| Role::of_file(it.as_bytes()) == Role::Program)
             && !STANDARD_SOURCES.iter().any(|folder| is_from(frame, folder))

@@ -30,4 +30,4 @@ pub use machine::Machine;
 pub use regions::{Backing, Region, Regions};
 pub use registers::{Register, Registers};
 pub use stop::{Fault, Stop};
-pub use translate::{Gates, Opaque, Probes, Touch, Traced};
+pub use translate::{Gates, Opaque, Probes, Touch, Traced, Transfer};

@@ -11,7 +11,7 @@ use crate::{Fault, Region, Regions, Registers, Stop, saved_state};
 use alloc::vec::Vec;
 use core::ops::Range;
 use linux_raw_sys::general::{ILL_ILLOPN, SI_KERNEL, SIGILL, SIGTRAP, TRAP_BRKPT};
-use translate::{Gates, MAX_INSTRUCTION, Mode, Probes, StateAccess, Touch, Trap, slots};
+use translate::{Gates, MAX_INSTRUCTION, Mode, Probes, StateAccess, Touch, Transfer, Trap, slots};
 
 /// Ticks between moves to huge pages: short programs make none, and long ones lose under 1% to
 /// them.
@@ -108,6 +108,11 @@ impl Machine {
         self.cache.set_probes(probes);
     }
 
+    /// Watches other memory for writes. From the second time on, that costs no translation.
+    pub fn move_watches(&mut self, writes: Vec<Range<u64>>) {
+        self.cache.move_watches(writes);
+    }
+
     /// What has been translated since this was last asked, if it ever was.
     pub fn take_lessons(&mut self) -> Vec<Lesson> {
         self.cache.take_lessons()
@@ -118,7 +123,7 @@ impl Machine {
         self.cache.learn(&self.regions, lessons);
     }
 
-    /// Says what stops a thread while the probes are tracing.
+    /// Says what stops a thread while the probes are tracing, or look at transfers.
     pub fn set_gates(&mut self, gates: Gates) {
         *self.cache.arena.gates() = gates;
     }
@@ -295,6 +300,14 @@ impl Registers {
     /// The count that is left, if the thread stands in a repeated string instruction.
     pub fn repeats(&self) -> Option<u64> {
         translate::is_repeated(&instruction(self)).then(|| self[Rcx])
+    }
+
+    /// Whether the thread stands at a `call` or a `ret`.
+    #[inline]
+    pub fn transfer(&self) -> Option<Transfer> {
+        let mut bytes = [0; MAX_INSTRUCTION + 1];
+        memory::read_seen(self[Rip], &mut bytes);
+        Transfer::of(&bytes)
     }
 
     /// Shows `visit` the memory that the instruction at which the thread stands may touch.

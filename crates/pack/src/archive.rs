@@ -9,7 +9,7 @@ use recording::folder::{Archive, Error, Object, Recording, Result, Sizes};
 use recording::process::ContentId;
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 use rustix::process::{Resource, getrlimit};
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
@@ -111,9 +111,9 @@ impl Archive for Pack {
 
     fn open_file(&self, content: ContentId) -> Result<File> {
         let (files, total) = &mut *self.opened.lock().unwrap_or_else(PoisonError::into_inner);
-        if !files.contains_key(&content) {
+        if let Entry::Vacant(entry) = files.entry(content) {
             *total += self.item(Object::File(content))?.length();
-            files.insert(content, self.extract(content, *total <= MAX_IN_MEMORY)?);
+            entry.insert(self.extract(content, *total <= MAX_IN_MEMORY)?);
         }
         // A duplicate shares its offset with the others, and so is second best.
         let file = &files[&content];

@@ -106,7 +106,8 @@ impl Item {
                     if length > 0 {
                         end += length;
                         if ends.last().is_some_and(|&last| last > start.0) {
-                            (ends.pop(), offsets.pop());
+                            ends.pop();
+                            offsets.pop();
                         }
                         ends.push(end);
                         offsets.push(offset);

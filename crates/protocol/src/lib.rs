@@ -8,10 +8,12 @@ extern crate alloc;
 
 pub mod channel;
 pub mod checkpoint;
-pub mod condition;
 pub mod cpu;
+pub mod enquiry;
 pub mod explore;
 pub mod live;
+pub mod program;
 pub mod replay;
 pub mod ring;
 pub mod steer;
+pub mod take;

@@ -61,6 +61,8 @@ pub enum Report {
         /// What it is about to touch, unless it is a call.
         address: Option<u64>,
     },
+    /// Encoded [`crate::enquiry::Sample`]s.
+    Samples(#[serde(with = "serde_bytes")] Vec<u8>),
     /// A steered engine has carried out a command.
     Answer(Answer),
     /// Last: the input ended, and all of it was replayed. An entry cut short is dropped.

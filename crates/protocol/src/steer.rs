@@ -8,13 +8,15 @@
 //! History is a sequence of *steps*, each of one thread: an instruction, the end of a system call,
 //! or the delivery of a signal. A [`Position`] lies between two.
 
-use crate::condition::Condition;
+use crate::enquiry::Enquiry;
+use crate::program::Program;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::ops::Range;
 use hazards::Code;
-use recording::event::Signal;
-use recording::process::ContentId;
+use recording::event::{Place, Signal};
+use recording::moment::Moment;
+use recording::process::{ContentId, LogId};
 use serde::{Deserialize, Serialize};
 
 /// Tells an engine to be steered.
@@ -29,7 +31,9 @@ pub const MAX_RACES: usize = 256;
 pub const EVENT_WORK: u64 = 32;
 
 /// An instant in a log. They are ordered as time is, since between two ticks rip only rises.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct Position {
     /// The last event whose effects have been applied.
     pub event: u64,
@@ -54,6 +58,19 @@ impl Position {
     pub const fn before(event: u64) -> Self {
         Self { event: event.saturating_sub(1), ticks: u64::MAX, rip: 0, repeats: None }
     }
+
+    /// How users name it, in `log`.
+    pub fn moment(self, log: LogId) -> Moment {
+        let Self { event, ticks, rip, repeats } = self;
+        Moment { log, event, ticks, place: (rip != 0).then_some(Place { rip, repeats }) }
+    }
+}
+
+impl From<Moment> for Position {
+    fn from(moment: Moment) -> Self {
+        let (rip, repeats) = moment.place.map_or((0, None), |place| (place.rip, place.repeats));
+        Self { event: moment.event, ticks: moment.ticks, rip, repeats }
+    }
 }
 
 /// What a run looks out for.
@@ -65,7 +82,7 @@ pub struct Hooks {
     pub watches: Vec<Watch>,
     /// A write counts only if it changes this condition's value, or what that depends on. It is
     /// evaluated with these registers.
-    pub changing: Option<(Condition, [u64; 20])>,
+    pub changing: Option<(Program, [u64; 20])>,
     /// The system calls, or all of them if it is empty.
     pub calls: Option<Vec<u64>>,
     /// The signals, as a mask.
@@ -74,6 +91,8 @@ pub struct Hooks {
     pub steps: Option<u32>,
     /// Nothing that another thread does counts.
     pub only: Option<u32>,
+    /// What is asked, in place of all those, of runs that [`Purpose::Collect`].
+    pub enquiry: Option<Enquiry>,
 }
 
 /// An instruction that a thread is about to execute.
@@ -84,7 +103,7 @@ pub struct Breakpoint {
     /// It counts only in this thread.
     pub thread: Option<u32>,
     /// It counts only if this holds, or can't be evaluated.
-    pub condition: Option<Condition>,
+    pub condition: Option<Program>,
 }
 
 /// Memory that is watched.
@@ -174,6 +193,8 @@ pub enum Purpose {
     Last(Position),
     /// It ignores them, and leaves a trail for [`Command::Retrace`] before its goal.
     Seek,
+    /// It sends the samples of their enquiry.
+    Collect,
 }
 
 /// From the timeline.
@@ -312,6 +333,8 @@ pub struct Ran {
     pub dirtied: u64,
     /// How many it has had at once.
     pub resident: u64,
+    /// Whether another engine that took the enquiry up here would miss something.
+    pub is_busy: bool,
 }
 
 /// Why a run ended.
@@ -327,7 +350,7 @@ pub enum End {
     Log,
     /// It has gone over to the log of a child, and has applied none of that.
     Child,
-    /// It is hunting, and has mapped a file.
+    /// It is hunting or collecting, and has mapped what may be code.
     Mapped,
 }
 

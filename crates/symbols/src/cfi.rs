@@ -1,10 +1,10 @@
 //! One step from a frame to its caller, by a file's call frame information.
 
-use crate::{Parsed, layout};
+use crate::{FrameRule, Parsed, layout};
 use gimli::{
     BaseAddresses, CfaRule, DebugFrame, EhFrame, EhFrameHdr, EndianSlice, EvaluationResult,
-    FrameDescriptionEntry, LittleEndian, ParsedEhFrameHdr, Register, RegisterRule, UnwindContext,
-    UnwindExpression, UnwindSection, Value,
+    FrameDescriptionEntry, LittleEndian, Operation, ParsedEhFrameHdr, Register, RegisterRule,
+    UnwindContext, UnwindExpression, UnwindSection, Value,
 };
 use object::elf::PT_GNU_EH_FRAME;
 use object::read::elf::ProgramHeader;
@@ -41,10 +41,7 @@ pub(crate) fn step(
         return Some(Rules { section, bases, entry }.step(address, registers, read));
     }
     let bytes = layout::section(elf, ".debug_frame")?;
-    let (mut section, bases) = (DebugFrame::new(&bytes, LittleEndian), BaseAddresses::default());
-    section.set_address_size(8);
-    let entry = section.fde_for_address(&bases, address, DebugFrame::cie_from_offset).ok()?;
-    Some(Rules { section, bases, entry }.step(address, registers, read))
+    Some(in_debug_frame(&bytes, address)?.step(address, registers, read))
 }
 
 /// `.eh_frame_hdr`, found by its segment because a file need not have section headers.
@@ -60,10 +57,24 @@ fn index<'a>(elf: &Parsed<'a>) -> Option<(ParsedEhFrameHdr<Bytes<'a>>, BaseAddre
     (rows <= bytes.len()).then_some((index, bases))
 }
 
-fn in_eh_frame<'a>(
+/// The rule for the frame's address at the linked `address`.
+pub(crate) fn frame_rule(elf: &Parsed, address: u64) -> Option<FrameRule> {
+    if let Some((section, bases, entry)) = in_eh_frame(elf, address) {
+        return Rules { section, bases, entry }.frame_rule(address);
+    }
+    in_debug_frame(&layout::section(elf, ".debug_frame")?, address)?.frame_rule(address)
+}
+
+fn in_debug_frame(bytes: &[u8], address: u64) -> Option<Rules<'_, DebugFrame<Bytes<'_>>>> {
+    let (mut section, bases) = (DebugFrame::new(bytes, LittleEndian), BaseAddresses::default());
+    section.set_address_size(8);
+    let entry = section.fde_for_address(&bases, address, DebugFrame::cie_from_offset).ok()?;
+    Some(Rules { section, bases, entry })
+}
+
+pub(crate) fn eh_frame<'a>(
     elf: &Parsed<'a>,
-    address: u64,
-) -> Option<(EhFrame<Bytes<'a>>, BaseAddresses, FrameDescriptionEntry<Bytes<'a>>)> {
+) -> Option<(EhFrame<Bytes<'a>>, BaseAddresses, Option<ParsedEhFrameHdr<Bytes<'a>>>)> {
     let (index, bases) = index(elf).unzip();
     let (start, bytes) = match elf.section_by_name(".eh_frame") {
         Some(section) => (section.address(), section.data().ok()?),
@@ -75,6 +86,14 @@ fn in_eh_frame<'a>(
     let bases = bases.unwrap_or_default().set_eh_frame(start);
     let mut section = EhFrame::new(bytes, LittleEndian);
     section.set_address_size(8);
+    Some((section, bases, index))
+}
+
+fn in_eh_frame<'a>(
+    elf: &Parsed<'a>,
+    address: u64,
+) -> Option<(EhFrame<Bytes<'a>>, BaseAddresses, FrameDescriptionEntry<Bytes<'a>>)> {
+    let (section, bases, index) = eh_frame(elf)?;
     let entry = match index.as_ref().and_then(ParsedEhFrameHdr::table) {
         Some(table) => table.fde_for_address(&section, &bases, address, EhFrame::cie_from_offset),
         None => section.fde_for_address(&bases, address, EhFrame::cie_from_offset),
@@ -93,6 +112,30 @@ impl<'a, S: UnwindSection<Bytes<'a>>> Rules<'a, S> {
     fn step(&self, address: u64, registers: &Registers, read: &mut Memory) -> Step {
         let caller = self.caller(address, registers, read);
         Step { caller, is_signal_frame: self.entry.is_signal_trampoline() }
+    }
+
+    fn frame_rule(&self, address: u64) -> Option<FrameRule> {
+        let mut context = UnwindContext::new();
+        let row =
+            self.entry.unwind_info_for_address(&self.section, &self.bases, &mut context, address);
+        let row = row.ok()?;
+        let (register, offset, is_stored) = match *row.cfa() {
+            CfaRule::RegisterAndOffset { register, offset } => (register, offset, false),
+            CfaRule::Expression(code) => {
+                let mut all = code.get(&self.section).ok()?.operations(self.entry.cie().encoding());
+                let [
+                    Some(Operation::RegisterOffset { register, offset, .. }),
+                    Some(Operation::Deref { .. }),
+                    None,
+                ] = [all.next().ok()?, all.next().ok()?, all.next().ok()?]
+                else {
+                    return None;
+                };
+                (register, offset, true)
+            }
+        };
+        let range = row.start_address()..row.end_address();
+        Some(FrameRule { range, register: register.0, offset, is_stored })
     }
 
     fn caller(&self, address: u64, registers: &Registers, read: &mut Memory) -> Option<Registers> {

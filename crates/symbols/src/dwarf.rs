@@ -1,7 +1,7 @@
 //! Loads a file's DWARF, and lists the other files that it names.
 
 use crate::{Elf, Parsed, layout};
-use gimli::{Dwarf, EndianArcSlice, LittleEndian, SectionId, Unit};
+use gimli::{Dwarf, EndianArcSlice, LittleEndian, Unit};
 use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::ffi::OsStr;
@@ -9,7 +9,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub(crate) type Bytes = EndianArcSlice<LittleEndian>;
+/// A section of DWARF, or a part of one.
+pub type Bytes = EndianArcSlice<LittleEndian>;
 
 /// A longer source is not kept with a binary.
 pub const MAX_SOURCE: u64 = 16 << 20;
@@ -24,10 +25,8 @@ const MAX_NAMES: usize = 64 << 20;
 pub(crate) fn load(elf: &Elf, supplement: Option<&Elf>) -> Dwarf<Bytes> {
     let elf = elf.parse();
     let Ok(mut dwarf) = Dwarf::load(|id| {
-        // These are large, and say only where local variables are.
-        let is_needed = !matches!(id, SectionId::DebugLoc | SectionId::DebugLocLists);
         let section = |elf: &Parsed| layout::section(elf, id.name()).map(Arc::from);
-        let bytes = elf.as_ref().filter(|_| is_needed).and_then(section);
+        let bytes = elf.as_ref().and_then(section);
         Ok::<_, Infallible>(Bytes::new(bytes.unwrap_or_default(), LittleEndian))
     });
     if let Some(supplement) = supplement {

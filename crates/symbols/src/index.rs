@@ -96,6 +96,26 @@ impl Index {
         found
     }
 
+    /// Its DWARF.
+    pub fn dwarf(&self) -> &Arc<Dwarf<Bytes>> {
+        &self.dwarf
+    }
+
+    /// The symbols of its functions, in order, with their addresses.
+    pub fn functions(&self) -> &[(Range<u64>, String)] {
+        &self.functions.0
+    }
+
+    /// The same for its global variables.
+    pub fn variables(&self) -> &[(Range<u64>, String)] {
+        &self.variables.0
+    }
+
+    /// The start and the symbol of the function or variable that holds `address`.
+    pub fn symbol(&self, address: u64) -> Option<(u64, &str)> {
+        self.functions.at(address).or_else(|| self.variables.at(address))
+    }
+
     /// Whether DWARF covers the instruction at `address`.
     pub fn has_dwarf_for(&self, address: u64) -> bool {
         self.frames(address).is_some_and(|frames| !frames.is_empty())

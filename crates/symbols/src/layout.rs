@@ -5,6 +5,7 @@ use crate::Parsed;
 use miniz_oxide::inflate::decompress_to_vec_zlib_with_limit;
 use object::{CompressionFormat, Object, ObjectSection, ObjectSegment};
 use std::borrow::Cow;
+use std::ops::Range;
 
 /// The most that a compressed section may grow to.
 const MAX_INFLATED: usize = 1 << 30;
@@ -34,6 +35,19 @@ pub(crate) fn code_address(elf: &Parsed, offset: u64) -> Option<u64> {
 /// The address that the first page of its image is linked for.
 pub(crate) fn base(elf: &Parsed) -> Option<u64> {
     elf.segments().map(|segment| segment.address() & !(PAGE - 1)).min()
+}
+
+/// The address that the page at `offset` is linked for, if it has code.
+pub(crate) fn page_address(elf: &Parsed, offset: u64) -> Option<u64> {
+    elf.segments().filter(|it| it.permissions().executable()).find_map(|segment| {
+        let (start, size) = segment.file_range();
+        let lead = start % PAGE;
+        moved(offset, start - lead, segment.address().checked_sub(lead)?, size.checked_add(lead)?)
+    })
+}
+
+pub(crate) fn extent(elf: &Parsed) -> Option<Range<u64>> {
+    Some(base(elf)?..elf.segments().map(|it| it.address().saturating_add(it.size())).max()?)
 }
 
 pub(crate) fn loads(elf: &Parsed, address: u64) -> bool {

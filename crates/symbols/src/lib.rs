@@ -7,20 +7,24 @@ mod functions;
 mod index;
 mod layout;
 mod names;
+mod routines;
 mod separate;
 mod stack;
 mod survey;
 
-pub use dwarf::{MAX_SOURCE, MAX_SOURCES, MAX_SOURCES_SIZE, SplitUnit};
+pub use dwarf::{Bytes, MAX_SOURCE, MAX_SOURCES, MAX_SOURCES_SIZE, SplitUnit};
 pub use index::{Description, Index};
+pub use names::{bare, is_named, is_piece, readable};
+pub use routines::{FrameRule, Routine};
 pub use separate::{by_build_id, link_checksum};
-pub use stack::{Frame, Module, stack, stack_with};
+pub use stack::{Activation, Frame, HARDWARE_ORDER, Module, activations, stack, stack_with};
 
-use object::elf::{FileHeader64, PT_DYNAMIC, PT_INTERP};
+use object::elf::{FileHeader64, PT_DYNAMIC, PT_INTERP, PT_TLS};
 use object::read::elf::{ElfFile, ProgramHeader};
 use object::{LittleEndian, Object, ReadCache};
 use std::fs::{self, File};
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 /// How many folders deep, and how many files, [`find_by_build_id`] looks at.
@@ -105,6 +109,39 @@ impl Elf {
         let addresses = resolvers.flat_map(|it| functions::loaded_by(&elf, &it));
         let offsets = addresses.filter_map(|address| layout::offset(&elf, address));
         offsets.filter(|&offset| layout::code_address(&elf, offset).is_some()).collect()
+    }
+
+    /// Each of its IFUNCs' names, with each function that its resolver may choose.
+    pub fn resolved(&self) -> Vec<(String, u64)> {
+        let Some(elf) = self.parse() else { return Vec::new() };
+        let loads = |it: functions::Symbol| {
+            let loaded = functions::loaded_by(&elf, &it).into_iter();
+            let is_code = |&it: &u64| {
+                layout::offset(&elf, it).and_then(|it| layout::code_address(&elf, it)).is_some()
+            };
+            let loaded = loaded.filter(is_code);
+            loaded.map(|address| (it.symbol.to_owned(), address)).collect::<Vec<_>>()
+        };
+        functions::resolvers(&elf).flat_map(loads).collect()
+    }
+
+    /// What is added to its addresses, if its code is mapped at `address` from `offset`.
+    pub fn bias(&self, address: u64, offset: u64) -> Option<u64> {
+        layout::page_address(&self.parse()?, offset).map(|linked| address.wrapping_sub(linked))
+    }
+
+    /// The addresses that its segments are linked for, from the first to the last.
+    pub fn extent(&self) -> Range<u64> {
+        self.parse().and_then(|elf| layout::extent(&elf)).unwrap_or_default()
+    }
+
+    /// How far below the thread pointer its thread-local variables begin, if it is the program.
+    pub fn thread_block(&self) -> Option<u64> {
+        let headers = self.parse()?.elf_program_headers();
+        let header = headers.iter().find(|header| header.p_type(LittleEndian) == PT_TLS)?;
+        let (size, alignment) = (header.p_memsz(LittleEndian), header.p_align(LittleEndian));
+        let end = header.p_vaddr(LittleEndian).wrapping_add(size);
+        Some(size.wrapping_add(end.wrapping_neg() & alignment.saturating_sub(1)))
     }
 
     /// The address that the code at `offset` is linked for.

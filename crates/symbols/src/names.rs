@@ -22,6 +22,16 @@ fn undecorated(symbol: &str) -> (&str, bool) {
     (stem, is_piece)
 }
 
+/// Whether `symbol` names a part that a compiler has split off a function.
+pub fn is_piece(symbol: &str) -> bool {
+    undecorated(symbol).1
+}
+
+/// Whether the readable `path` is one that `name` may mean.
+pub fn is_named(path: &str, name: &str) -> bool {
+    ends_with_path(path, name) || path.contains(['<', '[']) && ends_with_path(&bare(path), name)
+}
+
 pub(crate) fn is_mangled(symbol: &str) -> bool {
     symbol.starts_with("_Z") || symbol.starts_with("_R")
 }
@@ -39,7 +49,7 @@ fn demangled(stem: &str) -> Option<String> {
 }
 
 /// The function that `symbol` belongs to, with no hash, parameters or suffix.
-pub(crate) fn readable(symbol: &str) -> String {
+pub fn readable(symbol: &str) -> String {
     let (stem, _) = undecorated(symbol);
     demangled(stem).unwrap_or_else(|| stem.to_owned())
 }
@@ -60,7 +70,7 @@ pub(crate) fn is_entry_of(symbol: &str, name: &str) -> bool {
         return false;
     }
     let (stem, is_piece) = undecorated(symbol);
-    let is_named = |path: String| ends_with_path(&path, name) || ends_with_path(&bare(&path), name);
+    let is_named = |path: String| is_named(&path, name);
     !is_piece
         && !name.is_empty()
         && (symbol == name || stem == name || demangled(stem).is_some_and(is_named))
@@ -68,7 +78,7 @@ pub(crate) fn is_entry_of(symbol: &str, name: &str) -> bool {
 
 /// `path` without generic arguments, ABI tags and traits, so that both `Server<int>::handle` and
 /// `<Server<T> as Handler>::handle` become `Server::handle`.
-fn bare(path: &str) -> String {
+pub fn bare(path: &str) -> String {
     let mut bare = String::new();
     // How many brackets are open whose text is dropped. Those around a Rust self type are not.
     let mut depth = 0_usize;

@@ -4,7 +4,7 @@
 //! Neither files nor memory are trusted. Separate debug files and split DWARF are not looked for.
 
 use crate::cfi::{self, Memory, RBP, RIP, RSP, Registers, Step};
-use crate::{Description, Elf, Index, Parsed, layout};
+use crate::{Description, Elf, Index};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::ops::Range;
@@ -12,7 +12,7 @@ use std::ops::Range;
 const MAX_FRAMES: usize = 64;
 
 /// For each DWARF register number, the place of that register in hardware order.
-const HARDWARE_ORDER: [usize; 17] = [0, 2, 1, 3, 6, 7, 5, 4, 8, 9, 10, 11, 12, 13, 14, 15, 16];
+pub const HARDWARE_ORDER: [usize; 17] = [0, 2, 1, 3, 6, 7, 5, 4, 8, 9, 10, 11, 12, 13, 14, 15, 16];
 
 /// Addresses that map part of a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,12 +50,12 @@ pub fn stack(
     open: &mut dyn FnMut(usize) -> Option<File>,
     read: &mut dyn FnMut(u64) -> Option<u64>,
 ) -> Vec<Frame> {
-    let mut walker = Walker { modules, open, read, files: BTreeMap::new() };
-    let sites = walker.walk(registers);
+    let mut mapped = Mapped { modules, open, files: BTreeMap::new() };
+    let sites = Walker { files: &mut mapped, read }.walk(registers);
     let mut indices = BTreeMap::new();
     frames(&sites, &mut |file, address| {
         let index =
-            indices.entry(file).or_insert_with(|| walker.files[&file].as_ref().map(Index::new));
+            indices.entry(file).or_insert_with(|| mapped.files[&file].as_ref().map(Index::new));
         Some(index.as_ref()?.describe(address))
     })
 }
@@ -68,7 +68,30 @@ pub fn stack_with(
     read: &mut dyn FnMut(u64) -> Option<u64>,
     describe: &mut dyn FnMut(usize, u64) -> Option<Vec<Description>>,
 ) -> Vec<Frame> {
-    frames(&Walker { modules, open, read, files: BTreeMap::new() }.walk(registers), describe)
+    let files = &mut Mapped { modules, open, files: BTreeMap::new() };
+    frames(&Walker { files, read }.walk(registers), describe)
+}
+
+/// A frame of the machine's, in which any number of inlined calls may be.
+#[derive(Clone, Debug)]
+pub struct Activation {
+    /// An address inside the instruction that it is at.
+    pub address: u64,
+    /// The registers that are known, as [`stack`] takes them.
+    pub registers: [Option<u64>; 17],
+    /// What rsp was before its call, if that is known.
+    pub cfa: Option<u64>,
+}
+
+/// Those of the frames that [`stack`] finds. `locate` gives the file at an address, and the address
+/// that this is linked for.
+pub fn activations<'e>(
+    registers: [u64; 17],
+    locate: &dyn Fn(u64) -> Option<(&'e Elf, u64)>,
+    read: &mut dyn FnMut(u64) -> Option<u64>,
+) -> Vec<Activation> {
+    let sites = Walker { files: &mut Loaded(locate), read }.walk(registers);
+    sites.into_iter().map(|site| site.activation).collect()
 }
 
 fn frames(
@@ -98,13 +121,59 @@ struct Site {
     offset: u64,
     /// The address to look up in the file, if the file has code there.
     linked: Option<u64>,
+    activation: Activation,
+}
+
+/// Knows the code at addresses.
+trait Files {
+    /// Fills in what `site` has of its file, given an address `back` before its own.
+    fn locate(&mut self, site: &mut Site, back: u64);
+
+    fn elf(&self, site: &Site) -> Option<&Elf>;
+}
+
+/// Files that are opened as they are met.
+struct Mapped<'a> {
+    modules: &'a [Module],
+    open: &'a mut dyn FnMut(usize) -> Option<File>,
+    files: BTreeMap<usize, Option<Elf>>,
+}
+
+impl Files for Mapped<'_> {
+    fn locate(&mut self, site: &mut Site, back: u64) {
+        let inside = site.activation.address;
+        let Some(module) = self.modules.iter().find(|it| it.range.contains(&inside)) else {
+            return;
+        };
+        let offset = module.offset.wrapping_add(inside - module.range.start);
+        let elf =
+            self.files.entry(module.file).or_insert_with(|| (self.open)(module.file).map(Elf::new));
+        site.linked = elf.as_ref().and_then(|it| it.code_address(offset));
+        (site.file, site.offset) = (Some(module.file), offset.wrapping_add(back));
+    }
+
+    fn elf(&self, site: &Site) -> Option<&Elf> {
+        self.files.get(&site.file?)?.as_ref()
+    }
+}
+
+/// Files that are open already, and have no numbers.
+struct Loaded<'a, 'e>(&'a dyn Fn(u64) -> Option<(&'e Elf, u64)>);
+
+impl Files for Loaded<'_, '_> {
+    fn locate(&mut self, site: &mut Site, _: u64) {
+        site.linked = self.0(site.activation.address).map(|it| it.1);
+        site.file = site.linked.map(|_| 0);
+    }
+
+    fn elf(&self, site: &Site) -> Option<&Elf> {
+        self.0(site.activation.address).map(|it| it.0)
+    }
 }
 
 struct Walker<'a> {
-    modules: &'a [Module],
-    open: &'a mut dyn FnMut(usize) -> Option<File>,
+    files: &'a mut dyn Files,
     read: &'a mut Memory<'a>,
-    files: BTreeMap<usize, Option<Elf>>,
 }
 
 impl Walker<'_> {
@@ -128,6 +197,11 @@ impl Walker<'_> {
                 // A handler returns to the start of the trampoline, which no call comes before.
                 site = self.locate(rip, true);
             }
+            for (number, &place) in HARDWARE_ORDER.iter().enumerate() {
+                let is_kept = is_interrupted || matches!(number, 3 | RBP | RSP | 12..);
+                site.activation.registers[place] = registers[number].filter(|_| is_kept);
+            }
+            site.activation.cfa = step.caller.and_then(|caller| caller[RSP]);
             sites.push(site);
             let Some(caller) = step.caller else { break };
             (registers, is_interrupted) = (caller, step.is_signal_frame);
@@ -139,18 +213,14 @@ impl Walker<'_> {
         // What follows a call may be another line, or another function if the call never returns.
         let back = u64::from(!is_exact);
         let inside = address.wrapping_sub(back);
-        let Some(module) = self.modules.iter().find(|it| it.range.contains(&inside)) else {
-            return Site { address, file: None, offset: 0, linked: None };
-        };
-        let offset = module.offset.wrapping_add(inside - module.range.start);
-        self.files.entry(module.file).or_insert_with(|| (self.open)(module.file).map(Elf::new));
-        let linked =
-            parsed(&self.files, module.file).and_then(|it| layout::code_address(&it, offset));
-        Site { address, file: Some(module.file), offset: offset.wrapping_add(back), linked }
+        let activation = Activation { address: inside, registers: [None; 17], cfa: None };
+        let mut site = Site { address, file: None, offset: 0, linked: None, activation };
+        self.files.locate(&mut site, back);
+        site
     }
 
     fn by_cfi(&mut self, site: &Site, registers: &Registers) -> Option<Step> {
-        cfi::step(&parsed(&self.files, site.file?)?, site.linked?, registers, self.read)
+        cfi::step(&self.files.elf(site)?.parse()?, site.linked?, registers, self.read)
     }
 
     /// The caller of a bad pointer, whose return address is still on top of the stack.
@@ -175,8 +245,4 @@ impl Walker<'_> {
         (caller[RBP], caller[RIP]) = ((self.read)(rbp), (self.read)(rbp + 8));
         Some(caller)
     }
-}
-
-fn parsed(files: &BTreeMap<usize, Option<Elf>>, file: usize) -> Option<Parsed<'_>> {
-    files.get(&file)?.as_ref()?.parse()
 }

@@ -229,6 +229,7 @@ impl Driver<'_, '_> {
             }
             Report::Checkpoint(..)
             | Report::Entries(_)
+            | Report::Samples(_)
             | Report::Manner { .. }
             | Report::Answer(_) => {
                 return Err(Error::Engine(log, "its engine spoke out of turn".into()));

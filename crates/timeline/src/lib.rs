@@ -2,7 +2,8 @@
 //!
 //! [`replay`] runs one engine for each log, several at a time, feeds them their logs and stored
 //! files, and merges what they print into the order in which it was first written. A
-//! [`History`] moves forwards and backwards in one log, and stops at hooks.
+//! [`History`] moves forwards and backwards in one log, and stops at hooks or streams
+//! the answers to an enquiry.
 //!
 //! This crate knows nothing of symbols or debuggers, and believes an engine only as far as it must.
 
@@ -20,7 +21,9 @@ mod plan;
 
 pub use driver::replay;
 pub use error::Error;
-pub use history::{Bag, Guide, History, Means, Observer, Outcome, Replayer, total_work};
+pub use history::{
+    Bag, Enquirer, Guide, History, Means, Observer, Outcome, Replayer, asking, total_work,
+};
 pub use launcher::Launcher;
 
 use recording::event::Stream;

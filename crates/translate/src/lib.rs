@@ -31,7 +31,7 @@ pub use divert::{Access, Operand};
 pub use emit::{LANDING_CHAIN, STUB_SIZE, exit_stub, leave_stub};
 pub use inspect::{Bulk, bulk, is_atomic, is_repeated, is_return, memory_address, stack_change};
 pub use probe::{Probes, Touch, accesses};
-pub use trace::{Gates, Traced};
+pub use trace::{Gates, Traced, Transfer};
 pub use translator::{Incomplete, MAX_CODE, translate};
 
 /// No block holds instructions that start in two pages of this size.

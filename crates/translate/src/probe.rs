@@ -37,17 +37,21 @@ pub struct Probes {
     /// Before every atomic instruction, and whatever else the [`crate::Gates`] say. Then no memory
     /// is watched.
     pub traces: bool,
+    /// Before every `call` and `ret`, while the gate of returns is open.
+    pub transfers: bool,
+    /// Whether the watched memory changes often, so that no operand is decided here.
+    pub watches_move: bool,
 }
 
 impl Probes {
     /// Whether there are any.
     pub fn any(&self) -> bool {
-        self.traces || self.watches() || !self.instructions.is_empty()
+        self.traces || self.transfers || self.watches() || !self.instructions.is_empty()
     }
 
     /// Whether any memory is watched.
     pub fn watches(&self) -> bool {
-        !self.writes.is_empty() || !self.reads.is_empty()
+        self.watches_move || !self.writes.is_empty() || !self.reads.is_empty()
     }
 
     /// The ranges that matter to an access.
@@ -160,6 +164,7 @@ pub(crate) fn emit(out: &mut Emitter, instruction: &Instruction, probes: &Probes
     let rip = instruction.ip();
     match check(instruction, probes) {
         Check::Nothing if probes.traces => trace::emit(out, instruction),
+        Check::Nothing if probes.transfers => trace::emit_for_transfer(out, instruction),
         Check::Nothing => {}
         Check::Stop => out.jump(rip, Target::Probe { rcx_spilled: false }),
         Check::Filter(used) => filter(out, rip, &used),
@@ -192,7 +197,7 @@ fn check(instruction: &Instruction, probes: &Probes) -> Check {
             && (segment != Register::FS
                 || index == Register::None && base.full_register() != Register::RCX);
         let is_fixed = base == Register::None && index == Register::None && segment != Register::FS;
-        if is_plain && is_fixed {
+        if is_plain && is_fixed && !probes.watches_move {
             let (start, end) = (used.displacement(), used.displacement().saturating_add(size));
             if probes.ranges(writes).any(|range| range.start < end && start < range.end) {
                 return Check::Stop;

@@ -22,8 +22,38 @@ use iced_x86::{
 pub struct Gates {
     /// Those that touch memory, other than to push or pop, or by way of FS.
     pub accesses: bool,
-    /// `ret`.
+    /// `ret`, and `call` too if the probes look at transfers.
     pub returns: bool,
+}
+
+/// An instruction that moves a return address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transfer {
+    /// A near `call`.
+    Call,
+    /// A near `ret`.
+    Return,
+}
+
+impl Transfer {
+    /// The one that `bytes` begin with, if any. It is far quicker than decoding them.
+    #[inline]
+    pub fn of(mut bytes: &[u8]) -> Option<Self> {
+        loop {
+            match bytes {
+                [
+                    0x26 | 0x2e | 0x36 | 0x3e | 0x40..=0x4f | 0x64..=0x67 | 0xf2 | 0xf3,
+                    rest @ ..,
+                ] => {
+                    bytes = rest;
+                }
+                [0xc2 | 0xc3, ..] => return Some(Self::Return),
+                [0xe8, ..] => return Some(Self::Call),
+                [0xff, operand, ..] if operand >> 3 & 7 == 2 => return Some(Self::Call),
+                _ => return None,
+            }
+        }
+    }
 }
 
 /// An instruction, decoded once to be asked many times.
@@ -140,6 +170,18 @@ pub(crate) fn emit(out: &mut Emitter, instruction: &Instruction) {
         _ if is_atomic(instruction) => return out.jump(rip, Target::Probe { rcx_spilled: false }),
         _ => offset_of!(Gates, accesses),
     };
+    emit_gate(out, rip, gate);
+}
+
+/// Emits what [`crate::Probes::transfers`] asks for before `instruction`.
+pub(crate) fn emit_for_transfer(out: &mut Emitter, instruction: &Instruction) {
+    let is_call = instruction.is_call_near() || instruction.is_call_near_indirect();
+    if is_call || instruction.mnemonic() == Mnemonic::Ret {
+        emit_gate(out, instruction.ip(), offset_of!(Gates, returns));
+    }
+}
+
+fn emit_gate(out: &mut Emitter, rip: u64, gate: usize) {
     out.spill(RCX, slots::RCX);
     out.on_slot(&[0x0f, 0xb6], RCX, slots::GATES + u32::from(gate.to_le_bytes()[0])); // movzx ecx
     out.bytes(&[0xe3, 5]); // jrcxz

@@ -1,5 +1,6 @@
 //! One module for each command, or for a pair that share their work.
 
+mod ask;
 mod debug;
 mod events;
 mod explore;
@@ -15,6 +16,7 @@ mod record;
 mod replay;
 mod trim;
 
+pub use ask::{calls, history, print, why};
 pub use debug::{debug, live};
 pub use events::{events, line_at};
 pub use explore::explore;

@@ -8,7 +8,7 @@ use std::num::NonZero;
 use std::ops::Range;
 use std::rc::Rc;
 
-use protocol::condition::{Binary, Condition, Operation};
+use protocol::program::{Binary, Operation, Program};
 use protocol::steer::{Access, Breakpoint, Hooks, Position, Seen, State, Watch};
 use recording::folder::Recording;
 use recording::process::LogId;
@@ -104,8 +104,8 @@ fn random_hooks(
         // It holds for one value of rax in four.
         let low_bits =
             [Operation::Register(0), Operation::Constant(3), Operation::Binary(Binary::And)];
-        let condition = (random.below(2) == 0)
-            .then(|| Condition([&low_bits[..], &[Operation::IsZero]].concat()));
+        let condition =
+            (random.below(2) == 0).then(|| Program([&low_bits[..], &[Operation::IsZero]].concat()));
         let address = sights[index].values[State::RIP];
         hooks.breakpoints.extend(transitions[index].is_instruction.then_some(Breakpoint {
             address,

@@ -3,7 +3,7 @@
 //! What can't be turned is left to gdb, which evaluates each condition again anyway.
 
 use super::registers;
-use protocol::condition::{Binary, Condition, Operation};
+use protocol::program::{Binary, Operation, Program};
 
 /// The opcodes that a condition can use: each with its name, and the size of its operand.
 #[rustfmt::skip]
@@ -23,7 +23,7 @@ const OPCODES: [(u8, &str, usize); 37] = [
 type Instruction<'a> = (u64, &'a str, u64);
 
 /// From the bytes that come with a breakpoint.
-pub fn from_bytes(bytes: &[u8]) -> Option<Condition> {
+pub fn from_bytes(bytes: &[u8]) -> Option<Program> {
     let (mut instructions, mut rest) = (Vec::new(), bytes);
     while let Some(opcode) = rest.split_off_first() {
         let offset = (bytes.len() - rest.len() - 1) as u64;
@@ -36,7 +36,7 @@ pub fn from_bytes(bytes: &[u8]) -> Option<Condition> {
 }
 
 /// From what `maint agent-eval` prints.
-pub fn from_listing(listing: &str) -> Option<Condition> {
+pub fn from_listing(listing: &str) -> Option<Program> {
     let instruction = |line: &str| {
         let mut words = line.split_whitespace();
         let (offset, name) = (words.next()?.parse().ok()?, words.next()?);
@@ -51,7 +51,7 @@ pub fn from_listing(listing: &str) -> Option<Condition> {
     convert(&lines.map(instruction).collect::<Option<Vec<_>>>()?)
 }
 
-fn convert(instructions: &[Instruction]) -> Option<Condition> {
+fn convert(instructions: &[Instruction]) -> Option<Program> {
     use Binary as B;
     use Operation as O;
     let operation = |(index, &(_, name, operand)): (usize, &Instruction)| {
@@ -96,7 +96,7 @@ fn convert(instructions: &[Instruction]) -> Option<Condition> {
             _ => return None,
         })
     };
-    instructions.iter().enumerate().map(operation).collect::<Option<_>>().map(Condition)
+    instructions.iter().enumerate().map(operation).collect::<Option<_>>().map(Program)
 }
 
 #[cfg(test)]

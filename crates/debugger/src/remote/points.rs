@@ -1,7 +1,7 @@
 //! What the debugger has asked to stop at. None of it touches the program's memory.
 
 use super::{Reply, bytecode, fields, malformed, number, ok, signals, unhex};
-use protocol::condition::Condition;
+use protocol::program::Program;
 use protocol::steer::{Access, Breakpoint, Hooks, Watch};
 use std::collections::BTreeMap;
 
@@ -11,10 +11,10 @@ const MAX_WATCH: u64 = 1 << 32;
 #[derive(Default)]
 pub struct Points {
     /// By address, and whether it is called a hardware one: the conditions, of which one must hold.
-    breakpoints: BTreeMap<(u64, bool), Vec<Option<Condition>>>,
+    breakpoints: BTreeMap<(u64, bool), Vec<Option<Program>>>,
     watches: Vec<Watch>,
     /// See [`Hooks::changing`].
-    pub changing: Option<(Condition, [u64; 20])>,
+    pub changing: Option<(Program, [u64; 20])>,
     calls: Option<Vec<u64>>,
     /// The signals that the debugger doesn't want to hear of.
     passed: u64,
@@ -91,14 +91,13 @@ impl Points {
             changing: self.changing.clone(),
             calls: self.calls.clone(),
             signals: !self.passed,
-            steps: None,
-            only: None,
+            ..Hooks::default()
         }
     }
 }
 
 /// Each is `X`, a length, a comma and that many bytes.
-fn parse_conditions(text: &str) -> Result<Vec<Option<Condition>>, crate::Error> {
+fn parse_conditions(text: &str) -> Result<Vec<Option<Program>>, crate::Error> {
     let parse = |condition: &str| {
         let [length, digits] = fields(condition.trim_end_matches(';'), ',')?;
         let bytes = unhex(digits)?;

@@ -7,7 +7,7 @@
 use super::{Console, Headway, Stop, Target, Why};
 use crate::Error;
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction};
-use protocol::condition::{Binary, Condition, Operation};
+use protocol::program::{Binary, Operation, Program};
 use protocol::steer::{Breakpoint, Cause, Hooks, State};
 use std::ops::Range;
 use std::rc::Rc;
@@ -96,8 +96,8 @@ struct Edges {
 }
 
 /// Holds unless the thread is in a call that it made with this stack pointer.
-fn no_deeper(rsp: u64) -> Condition {
-    Condition(vec![
+fn no_deeper(rsp: u64) -> Program {
+    Program(vec![
         Operation::Register(State::RSP.to_le_bytes()[0]),
         Operation::Constant(rsp),
         Operation::Binary(Binary::Less),
@@ -114,7 +114,7 @@ fn with_breakpoints(
     hooks: &Hooks,
     thread: u32,
     addresses: &[u64],
-    condition: Option<&Condition>,
+    condition: Option<&Program>,
 ) -> Rc<Hooks> {
     let mut hooks = Hooks { steps: None, ..hooks.clone() };
     let (thread, condition) = (Some(thread), || condition.cloned());

@@ -19,7 +19,6 @@ pub use sysroot::Sysroot;
 use crate::Error;
 use program::Program;
 use protocol::steer::{Hooks, Position, State, Thread};
-use recording::event::Place;
 use recording::folder::{Failure, Recording, Spot, Stretch, Text};
 use recording::moment::Moment;
 use recording::process::LogId;
@@ -198,13 +197,7 @@ impl<'a> Target<'a> {
     }
 
     pub fn moment(&self) -> Moment {
-        let Position { event, ticks, rip, repeats } = self.history.here().at().position;
-        Moment {
-            log: self.log(),
-            event,
-            ticks,
-            place: (rip != 0).then_some(Place { rip, repeats }),
-        }
+        self.history.here().at().position.moment(self.log())
     }
 
     /// How many snapshots there are, and at most how many bytes they take.
@@ -215,7 +208,7 @@ impl<'a> Target<'a> {
     /// Makes it quick to come back to `moment`, which is now; or gives that up.
     pub fn set_kept(&mut self, moment: Moment, is_kept: bool) -> Result<(), Error> {
         if moment.log == self.log() {
-            self.history.set_kept(spot::position(moment), is_kept)?;
+            self.history.set_kept(Position::from(moment), is_kept)?;
         }
         Ok(())
     }

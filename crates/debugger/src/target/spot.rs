@@ -4,13 +4,7 @@ use super::{Console, Target, Why};
 use crate::Error;
 use protocol::steer::{Cause, Position};
 use recording::folder::{self, Failure, Spot};
-use recording::moment::Moment;
 use timeline::Outcome;
-
-pub fn position(moment: Moment) -> Position {
-    let (rip, repeats) = moment.place.map_or((0, None), |place| (place.rip, place.repeats));
-    Position { event: moment.event, ticks: moment.ticks, rip, repeats }
-}
 
 impl Target<'_> {
     /// Whether `spot` is in another program than the current one.
@@ -36,7 +30,7 @@ impl Target<'_> {
         self.settle();
         let mut why = Why::Arrived;
         let goal = match (spot, self.failure) {
-            (Spot::Moment(moment), _) => position(moment),
+            (Spot::Moment(moment), _) => moment.into(),
             (Spot::Start | Spot::Time(_), _)
             | (Spot::Failure, Some(Failure { cause: folder::Cause::Noticed, .. })) => {
                 Position::after(event)

@@ -14,10 +14,9 @@ pub use suppressions::{BadLine, Suppressions};
 use crate::{Library, Stacks};
 use guide::Files;
 use protocol::steer::{self, Position, State};
-use recording::event::{Effect, Entry, Kind, Place};
+use recording::event::{Effect, Entry, Kind};
 use recording::folder::{Recording, Stretch};
 use recording::moment::Moment;
-use recording::process::LogId;
 use report::Site;
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -89,7 +88,7 @@ impl<'a> Search<'a> {
         let accesses = races.iter().flat_map(|race| [&race.earlier, &race.later]);
         let bare = accesses.filter_map(Access::culprit).filter(|frame| frame.line.is_none());
         self.gaps.extend(bare.filter_map(|frame| frame.module.clone()).map(Gap::Dwarf));
-        let full = bag.full_at.map(|at| Limit::Memory(moment(stretch.log, at)));
+        let full = bag.full_at.map(|at| Limit::Memory(at.moment(stretch.log)));
         Ok((races, full.or((bag.races.len() >= MAX_PAIRS).then_some(Limit::Pairs))))
     }
 
@@ -107,7 +106,7 @@ impl<'a> Search<'a> {
             let frames = stacks.of(thread).map(|stack| stack.frames).unwrap_or_default();
             // With no rip, a moment at an event would be taken for that event's thread.
             let rip = here.registers(thread)?.map_or(0, |state| state.values[State::RIP]);
-            let moment = moment(here.log(), Position { rip, ..here.at().position });
+            let moment = Position { rip, ..here.at().position }.moment(here.log());
             visited[race].0[side] = Some(Access { thread, moment, deed, frames });
             // A stack may have lost its thread by the later access.
             visited[race].1.get_or_insert_with(|| Location::of(address, &stacks));
@@ -123,10 +122,6 @@ impl<'a> Search<'a> {
             });
         Ok(races.collect())
     }
-}
-
-fn moment(log: LogId, Position { event, ticks, rip, repeats }: Position) -> Moment {
-    Moment { log, event, ticks, place: (rip != 0).then_some(Place { rip, repeats }) }
 }
 
 /// Whether a second thread starts. A vfork child is none, and is the kind that another retires.

@@ -2,6 +2,7 @@
 
 use super::Cache;
 use alloc::vec::Vec;
+use core::ops::Range;
 use translate::Probes;
 
 impl Cache {
@@ -9,7 +10,8 @@ impl Cache {
     pub fn set_probes(&mut self, probes: Probes) {
         let old = core::mem::replace(&mut self.probes, probes);
         let new = &self.probes;
-        if (&old.writes, &old.reads, old.traces) != (&new.writes, &new.reads, new.traces) {
+        let manner = |it: &Probes| (it.traces, it.transfers, it.watches_move);
+        if (&old.writes, &old.reads, manner(&old)) != (&new.writes, &new.reads, manner(new)) {
             let filters = self.arena.filters();
             old.filters(|offset| filters[offset] = 0);
             new.filters(|offset| filters[offset] = 1);
@@ -21,5 +23,16 @@ impl Cache {
             self.checked.forget_all_volatile();
         }
         changed.into_iter().for_each(|address| self.drop_page(address));
+    }
+
+    pub fn move_watches(&mut self, writes: Vec<Range<u64>>) {
+        let (probes, filters) = (&mut self.probes, self.arena.filters());
+        let (was_watching, were_moving) = (probes.watches(), probes.watches_move);
+        probes.filters(|offset| filters[offset] = 0);
+        (probes.writes, probes.watches_move) = (writes, was_watching);
+        probes.filters(|offset| filters[offset] = 1);
+        if !were_moving {
+            self.clear();
+        }
     }
 }

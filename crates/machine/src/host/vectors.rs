@@ -1,6 +1,6 @@
 //! The x87 and vector state, which stays in the CPU while the engine runs.
 //!
-//! The engine is built for plain SSE2, and does no floating-point arithmetic. So all that it
+//! The engine is built for plain SSE2, and calculates only [`with_own_controls`]. So all that it
 //! disturbs is the low halves of the vector registers, and [`Registers`] holds those.
 //!
 //! A CPU without XSAVE has only the image's first part, and the rest is made up.
@@ -27,6 +27,22 @@ fn has_xsave() -> bool {
         ANSWER.store(if __cpuid(1).ecx & OSXSAVE == 0 { 1 } else { 2 }, Relaxed);
     }
     ANSWER.load(Relaxed) == 2
+}
+
+const INITIAL_MXCSR: u32 = 0x1f80;
+
+/// Does floating-point arithmetic, which neither heeds nor marks the guest's MXCSR.
+#[inline(never)]
+pub fn with_own_controls(operation: &dyn Fn() -> u64) -> u64 {
+    let mut guests = 0_u32;
+    // SAFETY: the value that is loaded is the one that Rust assumes.
+    unsafe {
+        asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &raw mut guests, in(reg) &INITIAL_MXCSR, options(nostack));
+    }
+    let result = core::hint::black_box(core::hint::black_box(operation)());
+    // SAFETY: it puts back what was there.
+    unsafe { asm!("ldmxcsr [{}]", in(reg) &raw const guests, options(nostack)) };
+    result
 }
 
 /// Which state is meant.
@@ -100,7 +116,6 @@ impl Vectors {
     /// An image from the start of `bytes`; the initial state if they are empty. Whatever XRSTOR
     /// would fault on is cleared.
     pub fn from_bytes(bytes: &[u8]) -> Self {
-        const INITIAL_MXCSR: u32 = 0x1f80;
         let mut image = Self([0; Self::CAPACITY]);
         image.0[MXCSR].copy_from_slice(&INITIAL_MXCSR.to_le_bytes());
         let length = bytes.len().min(Self::CAPACITY);

@@ -50,7 +50,7 @@ fn random_probes(random: &mut Rng, steps: &Steps) -> Probes {
     };
     let (writes, reads) = (ranges(4), ranges(2));
     let instructions = steps.keys().map(|&(_, rip)| rip).filter(|_| random.u8(..) == 0).collect();
-    Probes { instructions, writes, reads, traces: false }
+    Probes { instructions, writes, reads, ..Probes::default() }
 }
 
 /// Returns how many probes had to be met.

@@ -13,9 +13,11 @@ mod replayer;
 mod search;
 mod snapshots;
 mod supply;
+mod sweep;
 
 pub use hunt::{Bag, Guide};
 pub use replayer::Replayer;
+pub use sweep::{Enquirer, asking};
 
 use crate::group::Group;
 use crate::{Error, Launcher};

@@ -9,7 +9,7 @@ use linux::signal::bit;
 use machine::Register::Rip;
 use machine::Stop;
 use machine::host::signals::FAULTS;
-use protocol::steer::{Cause, End, Instant, Seen};
+use protocol::steer::{Cause, End, Instant, Position, Seen};
 use recording::event::{Effect, Entry, Event, Kind};
 
 impl Steered<'_> {
@@ -29,7 +29,8 @@ impl Steered<'_> {
             return Ok(Some(End::Hit));
         }
 
-        let ticks = self.replay.machine.ticks() - self.base;
+        let (ticks, rip) =
+            (self.replay.machine.ticks() - self.base, self.replay.threads.running()[Rip]);
         self.replay.count_event();
         if event.kind == Kind::Start {
             self.replay.threads.start(thread);
@@ -62,6 +63,14 @@ impl Steered<'_> {
         }
 
         let (after, watch) = (self.instant(), self.lookout.change());
+        if let Some(collector) = &mut self.collector {
+            collector.after_event(before.position, event);
+            if watch.is_some() {
+                let state = self.replay.threads.state(thread);
+                collector.after_change(after.position, event, rip, state.as_ref().map(|it| &it.0));
+                self.rewatch();
+            }
+        }
         let (is_step, returned) = match event.kind {
             Kind::Call(call, _) | Kind::Return(call, _) => (true, Some(call.number)),
             Kind::Instruction(_) | Kind::Signal(..) => (true, None),
@@ -88,10 +97,12 @@ impl Steered<'_> {
             Kind::Signal(_, signal) => {
                 // An instruction that faults is never stepped, yet its breakpoint comes first.
                 let mask = bit(signal.number.into());
-                if mask & FAULTS != 0
-                    && signal.code > 0
+                let is_fault = mask & FAULTS != 0 && signal.code > 0 && self.inside.is_none();
+                if let Some(collector) = self.collector.as_mut().filter(|_| is_fault) {
+                    collector.arrive(at.position, thread, self.replay.threads.running());
+                }
+                if is_fault
                     && trip.seen == Seen::Nothing
-                    && self.inside.is_none()
                     && self.lookout.breaks(thread, self.replay.threads.running())
                     && trip.note(at, thread, Cause::Breakpoint)
                 {
@@ -114,6 +125,9 @@ impl Steered<'_> {
                     self.contents.notice(&effect);
                     if let Some(hunt) = &mut self.hunt {
                         hunt.notice(&effect);
+                    }
+                    if let Some(collector) = &mut self.collector {
+                        collector.notice(Position::before(self.replay.event()), &effect);
                     }
                     match (effect, self.threads.get_mut(&self.last_thread)) {
                         (Effect::Name(name), Some(facts)) => {

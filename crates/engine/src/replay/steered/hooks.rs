@@ -49,7 +49,7 @@ impl Lookout {
             chosen.map(|watch| watch.range.clone()).collect()
         };
         let instructions = self.hooks.breakpoints.iter().map(|it| it.address).collect();
-        Probes { instructions, writes: ranges(true), reads: ranges(false), traces: false }
+        Probes { instructions, writes: ranges(true), reads: ranges(false), ..Probes::default() }
     }
 
     /// Whether what `thread` does counts at all.

@@ -3,6 +3,7 @@
 //! [`protocol::steer`] has the commands.
 
 mod alter;
+mod collector;
 mod dump;
 mod events;
 mod feed;
@@ -19,6 +20,7 @@ use alloc::collections::BTreeMap;
 use alloc::string::String;
 use alloc::vec;
 use alloc::vec::Vec;
+use collector::Collector;
 use core::ops::Range;
 use feed::Feed;
 use hooks::Lookout;
@@ -49,6 +51,7 @@ pub struct Steered<'r> {
     contents: Contents,
     lookout: Lookout,
     hunt: Option<Hunt>,
+    collector: Option<Collector>,
     trail: Trail,
     /// The page faults of this process when it last forked.
     faults: u64,
@@ -76,6 +79,7 @@ pub fn obey(replay: &mut Replay) -> Result<(), Halt> {
         contents: Contents::default(),
         lookout: Lookout::default(),
         hunt: None,
+        collector: None,
         trail: Trail::default(),
         faults: 0,
     };
@@ -115,10 +119,22 @@ pub fn obey(replay: &mut Replay) -> Result<(), Halt> {
 
 impl Steered<'_> {
     fn set_hooks(&mut self, encoded: &[u8]) -> bool {
-        let Some(hooks) = Hooks::decode(encoded) else { return false };
+        let Some(mut hooks) = Hooks::decode(encoded) else { return false };
+        let earlier = self.collector.take();
+        self.collector = hooks.enquiry.take().map(|enquiry| Collector::new(enquiry, earlier));
         self.lookout = Lookout::new(hooks);
-        self.replay.machine.set_probes(self.lookout.probes());
+        let probes = self.collector.as_ref().map(Collector::probes);
+        self.replay.machine.set_probes(probes.unwrap_or_else(|| self.lookout.probes()));
         true
+    }
+
+    /// Watches what the collector wants watched now.
+    #[inline]
+    fn rewatch(&mut self) {
+        if let Some(watches) = self.collector.as_mut().and_then(Collector::take_watches) {
+            self.replay.machine.move_watches(watches.iter().map(|it| it.range.clone()).collect());
+            self.lookout.hooks.watches = watches;
+        }
     }
 
     /// Returns whether this is the copy.

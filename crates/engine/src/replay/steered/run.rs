@@ -5,6 +5,7 @@
 //! a probe has stopped it.
 
 use super::Steered;
+use super::collector::Collector;
 use super::hunt::Hunt;
 use super::trail::{Footprint, TRAIL_TICKS};
 use super::trip::{Deadline, SLICE, Trip};
@@ -28,7 +29,13 @@ impl Steered<'_> {
         let seen = if let Purpose::First(seen) = purpose { seen } else { Seen::Nothing };
         self.replay.timeline.is_muted = !matches!(purpose, Purpose::First(_));
         let mut trip = Trip { goal, work, purpose, seen, hit: None, deadline: Deadline::new() };
+        let (at, rip) = (self.instant().position, self.replay.threads.running()[Rip]);
+        let thread = self.next.map_or(self.last_thread, |next| next.thread);
+        self.collector.iter_mut().for_each(|collector| collector.begin(at, thread, rip));
+        self.rewatch();
         let end = self.follow(&mut trip)?;
+        let (at, is_last) = (self.instant().position, matches!(end, End::Goal | End::Log));
+        self.collector.iter_mut().for_each(|collector| collector.end(at, is_last));
         Ok(self.report(end, trip.hit))
     }
 
@@ -43,6 +50,7 @@ impl Steered<'_> {
             last_thread: self.last_thread,
             dirtied: usage.faults - self.faults,
             resident: usage.pages,
+            is_busy: self.collector.as_ref().is_some_and(Collector::is_busy),
         }
     }
 
@@ -67,7 +75,9 @@ impl Steered<'_> {
             if let Some(end) = self.cross(&event, stop, trip)? {
                 return Ok(end);
             }
-            if self.hunt.as_mut().is_some_and(Hunt::take_mapped) {
+            if self.hunt.as_mut().is_some_and(Hunt::take_mapped)
+                || self.collector.as_mut().is_some_and(Collector::take_mapped)
+            {
                 return Ok(End::Mapped);
             }
             if trip.deadline.is_past(0) {
@@ -169,6 +179,16 @@ impl Steered<'_> {
             return hunt.run(&mut self.replay.machine, self.replay.threads.running(), budget);
         }
         let (lookout, is_last) = (&self.lookout, matches!(trip.purpose, Purpose::Last(_)));
+        if let Some(collector) = &mut self.collector {
+            let (machine, registers) = (&mut self.replay.machine, self.replay.threads.running());
+            machine.set_gates(collector.gates(event.thread));
+            return machine.run_probed(registers, budget, |registers, now, gates| {
+                let at = clock.instant(now, registers[Rip]).position;
+                collector.arrive(at, event.thread, registers);
+                *gates = collector.gates(event.thread);
+                collector.has_new_watches() || lookout.is_near_watch(registers)
+            });
+        }
         self.replay.machine.run_probed(
             self.replay.threads.running(),
             budget,
@@ -186,7 +206,12 @@ impl Steered<'_> {
     /// run.
     fn step(&mut self, event: &Event, trip: &mut Trip, is_heeded: bool) -> Option<Stop> {
         let (before, thread) = (self.instant(), event.thread);
+        if let Some(collector) = self.collector.as_mut().filter(|_| self.inside.is_none()) {
+            collector.arrive(before.position, thread, self.replay.threads.running());
+            self.rewatch();
+        }
         let (machine, registers) = (&mut self.replay.machine, self.replay.threads.running());
+        let rip = registers[Rip];
         if is_heeded
             && trip.seen == Seen::Nothing
             && self.lookout.breaks(thread, registers)
@@ -200,7 +225,7 @@ impl Steered<'_> {
         if let Some(hunt) = &mut self.hunt {
             hunt.before_step(registers, machine.ticks(), inside);
         }
-        let is_searching = matches!(trip.purpose, Purpose::Last(_));
+        let is_searching = matches!(trip.purpose, Purpose::Last(_) | Purpose::Collect);
         let footprint = || Footprint::take(registers, machine.ticks(), machine.vector_features());
         let footprint = (!is_searching && self.hunt.is_none()).then(footprint).flatten();
         let (stop, watch) = self.lookout.around(registers, |registers| match inside {
@@ -214,6 +239,10 @@ impl Steered<'_> {
         let is_stepping = self.lookout.hooks.steps == Some(thread);
         let cause = watch.filter(|_| is_heeded).or(is_stepping.then_some(Cause::Step));
         let after = self.instant();
+        if let Some(collector) = self.collector.as_mut().filter(|_| watch.is_some()) {
+            collector.after_write(after.position, thread, rip, self.replay.threads.running());
+            self.rewatch();
+        }
         self.trail.extend(footprint.filter(|_| after != before));
         let is_hit = after != before
             && cause.is_some_and(|cause| trip.note_step([before, after], thread, cause));

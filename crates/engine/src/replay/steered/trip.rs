@@ -49,7 +49,7 @@ impl Trip {
                 return true;
             }
             Purpose::Last(horizon) => horizon,
-            Purpose::Seek => return false,
+            Purpose::Seek | Purpose::Collect => return false,
         };
         let says_less = cause == Cause::Step && self.hit.is_some_and(|known| known.at == at);
         if at.position < horizon && !says_less {

@@ -1,0 +1,78 @@
+//! The arguments of the commands that ask about values and calls.
+
+use super::{Format, Selection, Source, required, source_map};
+use recording::folder::Named;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+/// What they all take.
+#[derive(clap::Args)]
+#[command(mut_arg("recording", required))]
+pub struct Asking {
+    #[command(flatten)]
+    pub source: Source,
+    #[command(flatten)]
+    pub process: Selection,
+    /// Find the symbols of stripped files in this folder, by build id
+    #[arg(long, value_name = "DIR")]
+    pub symbols: Vec<PathBuf>,
+    /// Name the sources that were in FROM as being in TO
+    #[arg(long, value_name = "FROM=TO", value_parser = source_map)]
+    pub source_map: Vec<(PathBuf, PathBuf)>,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(clap::Args)]
+pub struct History {
+    #[command(flatten)]
+    pub asking: Asking,
+    /// A global, field, element or address, or a local as in `function::variable`
+    #[arg(value_name = "EXPR", index = 2)]
+    pub expression: String,
+    /// Follow a local through the call that is in progress at this moment
+    #[arg(long, value_name = "MOMENT")]
+    pub at: Option<Named>,
+    /// Show only the first moment at which this holds
+    #[arg(long, value_name = "CONDITION", allow_hyphen_values = true)]
+    pub until: Option<String>,
+    /// Take it that the condition holds for good once it does, and bisect the checkpoints
+    #[arg(long, requires = "until")]
+    pub monotonic: bool,
+    /// Show only the value at each checkpoint
+    #[arg(long, conflicts_with = "monotonic")]
+    pub sample: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Print {
+    #[command(flatten)]
+    pub asking: Asking,
+    /// FILE:LINE, a function, or *ADDRESS
+    #[arg(index = 2)]
+    pub location: String,
+    /// What to print there
+    #[arg(value_name = "EXPR", index = 3)]
+    pub expressions: Vec<String>,
+    /// Print only if this holds
+    #[arg(long = "if", value_name = "CONDITION", allow_hyphen_values = true)]
+    pub condition: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Calls {
+    #[command(flatten)]
+    pub asking: Asking,
+    /// List only its calls [default: the tree of all]
+    #[arg(index = 2)]
+    pub function: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Why {
+    #[command(flatten)]
+    pub asking: Asking,
+    /// Ask this shell command, which reads a call as JSON and exits with 0 (right), 1 (wrong) or 125
+    #[arg(long, value_name = "CMD")]
+    pub oracle: Option<OsString>,
+}

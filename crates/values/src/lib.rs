@@ -1,0 +1,30 @@
+//! What names and expressions mean in a program, and how values are shown.
+//!
+//! Nothing is evaluated here. An [`Expression`] is compiled, in a [`Scope`], to a [`Value`]: programs
+//! that say where its bytes are. A [`Capture`] of that is taken down by a replayer as it runs, or by
+//! whoever holds one that stands still, and is then shown as gdb would show it.
+
+mod abi;
+mod binary;
+mod capture;
+mod code;
+mod containers;
+mod dwarf;
+mod error;
+mod expression;
+mod format;
+mod literals;
+mod parts;
+mod places;
+mod scope;
+mod types;
+mod value;
+
+pub use binary::{Binary, Module, Modules};
+pub use capture::{Capture, MAX_VALUE, Style};
+pub use error::Error;
+pub use expression::Expression;
+pub use literals::quoted;
+pub use places::{Function, Named, Place, functions_named, places};
+pub use scope::{Frame, Instance, Scope, Site, Variable};
+pub use value::Value;
