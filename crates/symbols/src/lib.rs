@@ -56,6 +56,11 @@ impl Elf {
         self.parse().is_some_and(|elf| elf.section_by_name(name).is_some())
     }
 
+    /// The contents of that section, which are empty if there is none.
+    pub fn section(&self, name: &str) -> Vec<u8> {
+        self.parse().and_then(|elf| layout::section(&elf, name)).unwrap_or_default().into()
+    }
+
     /// The path of its dynamic loader.
     pub fn interpreter(&self) -> Option<&[u8]> {
         let headers = self.parse()?.elf_program_headers();

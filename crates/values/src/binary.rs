@@ -18,13 +18,14 @@ pub struct Binary {
     supplement: Option<Elf>,
     index: OnceCell<Index>,
     info: OnceCell<Rc<Info>>,
+    lists: [OnceCell<Vec<u8>>; 2],
 }
 
 impl Binary {
     /// `debug` are its separate debug file, and the supplement that `dwz` made.
     pub fn new(name: String, elf: Elf, is_system: bool, debug: [Option<Elf>; 2]) -> Self {
-        let ([separate, supplement], (index, info)) = (debug, Default::default());
-        Self { name, elf, is_system, separate, supplement, index, info }
+        let ([separate, supplement], (index, info, lists)) = (debug, Default::default());
+        Self { name, elf, is_system, separate, supplement, index, info, lists }
     }
 
     /// What is at its addresses.
@@ -36,6 +37,14 @@ impl Binary {
     /// Whether it has DWARF.
     pub fn has_dwarf(&self) -> bool {
         self.separate.as_ref().unwrap_or(&self.elf).has_section(".debug_info")
+    }
+
+    /// The section that has the location lists of this version of DWARF.
+    pub(crate) fn lists(&self, version: u16) -> &[u8] {
+        let (index, described) =
+            (usize::from(version >= 5), self.separate.as_ref().unwrap_or(&self.elf));
+        self.lists[index]
+            .get_or_init(|| described.section([".debug_loc", ".debug_loclists"][index]))
     }
 
     pub(crate) fn info(&self) -> &Rc<Info> {

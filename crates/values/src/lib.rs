@@ -17,6 +17,7 @@ mod literals;
 mod parts;
 mod places;
 mod scope;
+mod site;
 mod types;
 mod value;
 
@@ -26,5 +27,6 @@ pub use error::Error;
 pub use expression::Expression;
 pub use literals::quoted;
 pub use places::{Function, Named, Place, functions_named, places};
-pub use scope::{Frame, Instance, Scope, Site, Variable};
+pub use scope::{Frame, Instance, Scope, Variable};
+pub use site::Site;
 pub use value::Value;

@@ -78,6 +78,12 @@ impl Value {
         Some(Self::at(ty, address))
     }
 
+    /// Whether it is an integer, or points to what `other` does: it may be of one array with that.
+    pub fn may_follow(&self, other: &Self) -> bool {
+        let target = |it: &Self| it.ty.target().map(|it| it.proper.clone());
+        matches!(self.ty.kind, Kind::Integer { .. }) || target(self) == target(other)
+    }
+
     /// It in `subject`, if it is an integer that isn't negative.
     pub fn count(&self, subject: &mut impl Subject) -> Option<u64> {
         let code = self.number().ok()?.filter(|_| matches!(self.ty.kind, Kind::Integer { .. }))?;

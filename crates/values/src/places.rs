@@ -15,6 +15,8 @@ use std::path::{Path, PathBuf};
 pub struct Place {
     /// Where it is.
     pub address: u64,
+    /// Which of the statements that begin there.
+    pub view: u64,
     /// Which of the calls there is meant.
     pub frame: Frame,
 }
@@ -90,7 +92,7 @@ impl Function {
                 .is_none_or(|it| !it.1.contains('.'));
         let types: Vec<_> = parameters.iter().map(|&it| info.type_of(it)).collect();
         let passed = if is_usual { abi::arguments(&types) } else { Vec::new() };
-        let site = Site::new(body);
+        let site = Site::at_view(body, 0);
         let scope = Scope::at(modules, &site, &Frame::Instance(Instance(die)));
         let argument = |(index, die): (usize, &Die)| {
             let value = scope.variable(module, *die);
@@ -116,7 +118,7 @@ impl Function {
 pub fn places(modules: &Modules, location: &str) -> Result<Vec<Place>, Error> {
     let digits = location.trim_start_matches('*').strip_prefix("0x");
     if let Some(address) = digits.and_then(|it| u64::from_str_radix(it, 16).ok()) {
-        return Ok(vec![Place { address, frame: Frame::Any }]);
+        return Ok(vec![Place { address, view: u64::MAX, frame: Frame::Any }]);
     } else if let Some((file, line)) = location.rsplit_once(':')
         && let Ok(line) = line.parse()
     {
@@ -128,7 +130,11 @@ pub fn places(modules: &Modules, location: &str) -> Result<Vec<Place>, Error> {
         let die = modules
             .at(entry)
             .and_then(|it| it.binary.info().catalogue().function_at(it.linked(entry)));
-        Place { address, frame: die.map_or(Frame::Any, |it| Frame::Instance(Instance(it))) }
+        Place {
+            address,
+            view: 0,
+            frame: die.map_or(Frame::Any, |it| Frame::Instance(Instance(it))),
+        }
     }));
     Ok(inlined)
 }
@@ -199,6 +205,7 @@ fn add_named(module: &Module, name: &str, found: &mut BTreeMap<String, Named>) {
             let first = marked.or(info.ranges(die.0, &entry).first().map(|it| it.start));
             let place = first.map(|it| Place {
                 address: module.loaded(it),
+                view: info.number(die, dw::DW_AT_GNU_entry_view).unwrap_or(u64::MAX),
                 frame: Frame::Instance(Instance(die)),
             });
             found.entry(path).or_default().inlined.extend(place);
@@ -270,16 +277,16 @@ fn lines(modules: &Modules, name: &Path, line: u64) -> Result<Vec<Place>, Error>
             true => rows
                 .iter()
                 .filter(|it| Some(it.2.column) == column)
-                .map(|it| it.2.address)
+                .map(|it| (it.2.address, it.2.view))
                 .collect(),
-            false => rows.iter().map(|it| it.2.address).min().into_iter().collect(),
+            false => rows.iter().map(|it| (it.2.address, it.2.view)).min().into_iter().collect(),
         };
-        all.dedup();
-        let place = move |linked| {
+        all.dedup_by_key(|it| it.0);
+        let place = move |(linked, view)| {
             let address = module.loaded(linked);
             let is_entry = module.code_of(address).first().is_some_and(|it| it.start == address);
             let body = is_entry.then(|| Function::at(modules, address)).flatten().map(|it| it.body);
-            Place { address: body.unwrap_or(address), frame: Frame::Instance(call) }
+            Place { address: body.unwrap_or(address), view, frame: Frame::Instance(call) }
         };
         all.into_iter().map(place).collect::<Vec<_>>()
     };

@@ -1,12 +1,11 @@
 //! What names mean at one instruction.
 
 use crate::code::Code;
-use crate::dwarf::location::{Locator, register_number};
+use crate::dwarf::location::Locator;
 use crate::dwarf::{Die, Global, Info};
 use crate::types::{Kind, Type};
-use crate::{Error, Module, Modules, Value};
-use gimli::{Register, constants as dw};
-use protocol::program::{Binary, Operation, Program};
+use crate::{Error, Module, Modules, Site, Value};
+use gimli::constants as dw;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -15,89 +14,6 @@ use std::rc::Rc;
 
 /// Damaged DWARF may nest blocks without end.
 const MAX_DEPTH: usize = 128;
-
-/// An instruction, and what compiling for it has depended on.
-pub struct Site {
-    address: u64,
-    /// What rsp was before the call, and the thread's pointer, if only one call is meant.
-    pub(crate) cfa: Option<u64>,
-    pub(crate) thread_pointer: Option<u64>,
-    end: Cell<u64>,
-    has_met_list: Cell<bool>,
-}
-
-impl Site {
-    /// In any call, of any thread.
-    pub fn new(address: u64) -> Self {
-        Self {
-            address,
-            cfa: None,
-            thread_pointer: None,
-            end: u64::MAX.into(),
-            has_met_list: false.into(),
-        }
-    }
-
-    /// In the call before which rsp was `cfa`, of the thread that has this pointer.
-    pub fn in_call(address: u64, cfa: Option<u64>, thread_pointer: u64) -> Self {
-        Self { cfa, thread_pointer: Some(thread_pointer), ..Self::new(address) }
-    }
-
-    /// Up to where all that has been compiled for it would be the same.
-    pub fn end(&self) -> u64 {
-        self.end.get()
-    }
-
-    /// Whether any variable that has been compiled for it moves about.
-    pub fn has_met_list(&self) -> bool {
-        self.has_met_list.get()
-    }
-
-    /// The condition that a thread is in the call before which rsp was `cfa`.
-    pub fn is_in_call(&self, module: &Module, cfa: u64) -> Option<Program> {
-        Some(self.computed_cfa(module)?.by(Binary::Equal, cfa).program())
-    }
-
-    pub(crate) fn note_list(&self) {
-        self.has_met_list.set(true);
-    }
-
-    pub(crate) fn is_in(&self, range: &Range<u64>) -> bool {
-        let next = [range.start, range.end].into_iter().find(|&it| it > self.address);
-        self.end.set(self.end.get().min(next.unwrap_or(u64::MAX)));
-        range.contains(&self.address)
-    }
-
-    fn rule(&self, module: &Module) -> Option<symbols::FrameRule> {
-        let rule = module.binary.elf.frame_rule(module.linked(self.address))?;
-        self.is_in(&(module.loaded(rule.range.start)..module.loaded(rule.range.end)))
-            .then_some(rule)
-    }
-
-    fn computed_cfa(&self, module: &Module) -> Option<Code> {
-        let rule = self.rule(module)?;
-        let sum = Code::register(register_number(Register(rule.register))?)
-            .plus(rule.offset.cast_unsigned());
-        Some(sum.then(rule.is_stored.then_some(Operation::Load(8))))
-    }
-
-    pub(crate) fn cfa(&self, module: &Module) -> Option<Code> {
-        self.cfa.map(Code::constant).or_else(|| self.computed_cfa(module))
-    }
-
-    /// In one call, the register that its frame is found by is a constant.
-    pub(crate) fn register(&self, module: &Module, register: Register) -> Option<Code> {
-        let rule = self
-            .cfa
-            .and_then(|_| self.rule(module))
-            .filter(|it| it.register == register.0 && !it.is_stored);
-        let known = self
-            .cfa
-            .zip(rule)
-            .map(|(cfa, rule)| Code::constant(cfa.wrapping_sub(rule.offset.cast_unsigned())));
-        known.or_else(|| register_number(register).map(Code::register))
-    }
-}
 
 /// Which of the calls that an instruction is in, of which all but the outermost are inlined.
 #[derive(Clone, Debug, Default)]
@@ -296,6 +212,17 @@ impl<'a> Scope<'a> {
         };
         if let Some(value) = local(true) {
             return Ok(value);
+        }
+        let is_plain = name != "this" && file.is_none() && function.is_none();
+        let has_this = |module: &Module| {
+            locals.iter().any(|it| module.binary.info().name(it.0).is_some_and(|it| it == "this"))
+        };
+        if is_plain && self.site.is_some_and(|it| has_this(it.1)) {
+            let had_used_local = self.has_used_local.get();
+            match self.lookup(None, "this")?.field(name) {
+                Ok(field) => return Ok(field),
+                Err(_) => self.has_used_local.set(had_used_local),
+            }
         }
         let own = self.site.map(|it| it.1).into_iter();
         for module in own.chain(self.modules.all()) {

@@ -30,7 +30,7 @@ WHOLE int odd(int n) { return n == 0 ? 0 : even(n - 1); }
 WHOLE int dive(int depth) {
     if (depth == 0)
         longjmp(escape, 1);
-    return leaf(dive(depth - 1)) + 1;
+    return depth < 0 ? 0 : leaf(dive(depth - 1)) + 1;
 }
 
 WHOLE void on_signal(int number) { leaf(number); }

@@ -88,7 +88,7 @@ impl Question for Printer<'_> {
     fn plan(&mut self, modules: &Modules) -> Result<Enquiry, values::Error> {
         let places = values::places(modules, self.location)?.into_iter();
         let places: BTreeMap<_, _> =
-            places.map(|it| (it.address, (Site::new(it.address), it.frame))).collect();
+            places.map(|it| (it.address, (Site::at_view(it.address, it.view), it.frame))).collect();
         let scopes: Vec<_> =
             places.values().map(|(site, frame)| Scope::at(modules, site, frame)).collect();
         let all = self

@@ -24,7 +24,9 @@ pub struct Routine {
 impl Routine {
     pub fn name(&self, module: &Module) -> String {
         let unnamed = || format!("{}+{:#x}", module.binary.name, self.range.start);
-        self.symbols.first().map_or_else(unnamed, |it| symbols::readable(it))
+        let name = self.symbols.first().map_or_else(unnamed, |it| symbols::readable(it));
+        // A library's generic arguments are long, and seldom matter.
+        if self.is_own || name.contains("operator") { name } else { symbols::bare(&name) }
     }
 }
 

@@ -10,6 +10,8 @@ use std::rc::Rc;
 #[derive(Clone, Copy)]
 pub struct Row {
     pub address: u64,
+    /// How many rows come before it at that address.
+    pub view: u64,
     pub file: u64,
     pub line: u64,
     pub column: u64,
@@ -50,7 +52,10 @@ impl Info {
     fn read_rows(&self, unit: usize) -> Vec<Row> {
         let Some(program) = self.unit(unit).line_program.clone() else { return Vec::new() };
         let (mut rows, mut found, mut is_dropped) = (program.rows(), Vec::new(), None);
+        let (mut last, mut view) = (None, 0);
         while let Ok(Some((_, row))) = rows.next_row() {
+            view = if last == Some(row.address()) { view + 1 } else { 0 };
+            last = Some(row.address()).filter(|_| !row.end_sequence());
             // The linker moves the lines of a function that it drops to address 0.
             if !*is_dropped.get_or_insert(row.address() <= 1)
                 && row.is_stmt()
@@ -60,7 +65,14 @@ impl Info {
                     if let gimli::ColumnType::Column(it) = row.column() { it.get() } else { 0 };
                 let (address, file, line) =
                     (row.address(), row.file_index(), row.line().map_or(0, |it| it.get()));
-                found.push(Row { address, file, line, column, ends_prologue: row.prologue_end() });
+                found.push(Row {
+                    address,
+                    view,
+                    file,
+                    line,
+                    column,
+                    ends_prologue: row.prologue_end(),
+                });
             }
             is_dropped.take_if(|_| row.end_sequence());
         }

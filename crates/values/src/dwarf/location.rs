@@ -3,7 +3,7 @@
 use super::{Attribute, Die, Info};
 use crate::Module;
 use crate::code::Code;
-use crate::scope::Site;
+use crate::site::Site;
 use crate::types::Kind;
 use crate::value::{Piece, Source};
 use gimli::{AttributeValue, Expression, Operation as Op, Reader, Register, constants as dw};
@@ -50,7 +50,7 @@ impl Locator<'_> {
     pub fn pieces(&self, variable: Die, size: u64) -> Vec<Piece> {
         let info = self.info();
         let found = match info.inherited(variable, dw::DW_AT_location) {
-            Some((die, value)) => self.choose(die.0, value).map(|it| self.compile(die.0, it, size)),
+            Some((die, value)) => self.choose(die, value).map(|it| self.compile(die.0, it, size)),
             None => {
                 info.inherited(variable, dw::DW_AT_const_value).and_then(|it| self.constant(it))
             }
@@ -67,24 +67,27 @@ impl Locator<'_> {
             AttributeValue::Data16(number) => return Some(Piece::constant(&number.to_le_bytes())),
             _ if let Some(word) = value.udata_value() => word,
             _ => {
-                return Some(Piece::constant((self.info().string(die.0, value)? + "\0").as_bytes()));
+                return Some(Piece::constant(
+                    (self.info().string(die.0, value)? + "\0").as_bytes(),
+                ));
             }
         };
         Some(Piece::constant(&word.to_le_bytes()))
     }
 
     /// The expression that holds at the site.
-    fn choose(&self, unit: usize, value: Attribute) -> Option<Expression<Bytes>> {
+    fn choose(&self, die: Die, value: Attribute) -> Option<Expression<Bytes>> {
         if let Some(only) = value.exprloc_value() {
             return Some(only);
         }
         let (site, mut found) = (self.site?, None);
-        let mut list = self.info().unit(unit).attr_locations(value).ok()??;
         site.note_list();
-        while let Ok(Some(entry)) = list.next() {
-            let range = self.module.loaded(entry.range.begin)..self.module.loaded(entry.range.end);
-            if site.is_in(&range) {
-                found.get_or_insert(entry.data);
+        for (range, expression) in
+            self.info().list((die, value), |it| self.module.binary.lists(it))?
+        {
+            let [start, end] = [range.start, range.end].map(|it| (self.module.loaded(it.0), it.1));
+            if site.is_between(start, end) {
+                found.get_or_insert(expression);
             }
         }
         found
@@ -249,7 +252,7 @@ impl Locator<'_> {
         let (die, value) = self.info().inherited(self.function?, dw::DW_AT_frame_base)?;
         // It can't be given in terms of itself.
         let inner = Locator { function: None, ..*self };
-        match inner.compile(die.0, self.choose(die.0, value)?, 8).into_iter().next()?.source {
+        match inner.compile(die.0, self.choose(die, value)?, 8).into_iter().next()?.source {
             Source::Memory(code) | Source::Word(code) => Some(code),
             Source::Absent => None,
         }

@@ -2,6 +2,7 @@
 
 mod catalogue;
 pub mod lines;
+mod lists;
 pub mod location;
 mod types;
 

@@ -87,7 +87,7 @@ impl<'p, 'a> Planner<'p, 'a> {
                     }
                     Aim::Tree | Aim::Weights(..) if routine.is_own => Role::Own,
                     _ if stream.is_some() => Role::Stream,
-                    Aim::Tree if routine.is_entry => Role::Library,
+                    Aim::Tree if routine.is_entry && !module.is_own() => Role::Library,
                     _ => continue,
                 };
                 chosen.retain(|&it| it != entry);

@@ -27,6 +27,8 @@ pub struct Query<'a> {
     pub expression: &'a str,
     /// Its names are those of a stack at this moment, from the frame of this index outwards.
     pub at: Option<(Moment, usize)>,
+    /// The thread of that stack, if it isn't the one that runs then.
+    pub thread: Option<u32>,
     /// Or else of the stack at this one, if they are not global.
     pub failure: Option<Moment>,
     /// Only the first moment at which this holds is wanted.
@@ -294,8 +296,10 @@ impl Question for Follower<'_, '_> {
     }
 }
 
-/// The number that a value's text is, or begins with as a character's does.
+/// The number that a value's text is, or wraps as an atomic's does, or begins with as a character's.
 fn number(value: &str) -> Option<f64> {
+    let is_wrapper = value.ends_with('}') && !value.contains(", ");
+    let value = if is_wrapper { value.trim_end_matches('}').rsplit(' ').next()? } else { value };
     match value.split_once(" '").map_or(value, |it| it.0) {
         "false" => Some(0.0),
         "true" => Some(1.0),

@@ -88,7 +88,12 @@ impl<'w, 'a> Writers<'w, 'a> {
                 Location::of(modules, frames[index].address).into(),
                 self.name(modules, frames[index - 1].address),
             ),
-            None => (Location::of(modules, rip).into(), None),
+            None => {
+                let found = Location::of(modules, rip);
+                let function =
+                    found.function.or_else(|| Some(self.name(modules, rip)?.to_string()));
+                (Location { function, ..found }.into(), None)
+            }
         };
         let ways = self.known.entry(rip).or_default();
         ways.truncate(MAX_WAYS - 1);

@@ -107,6 +107,7 @@ impl Asker<'_> {
         for (index, (name, value)) in given.iter().enumerate() {
             let count = given[index + 1..]
                 .iter()
+                .take_while(|it| it.1.may_follow(value))
                 .find_map(|(name, it)| Some(it.count(&mut start)? + length_by(name)?));
             let Some(pointee) = value.pointee(count.filter(|&it| it > 0)) else { continue };
             let found = effect(format!("*{name}"), pointee, modules, ends);

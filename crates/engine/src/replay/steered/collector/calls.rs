@@ -78,10 +78,14 @@ impl Tracer {
     }
 
     pub fn is_busy(&self) -> bool {
-        let is_busy = |it: &Frame| {
-            self.tracing.reach != Reach::Tree || it.role == Role::Stream || it.body.is_some()
+        let is_busy = |stack: &Stack| match &stack.frames[..] {
+            [] => false,
+            [.., outer, top] if top.role == Role::Library && top.rsp == outer.rsp => true,
+            [.., top] => {
+                self.tracing.reach != Reach::Tree || top.role == Role::Stream || top.body.is_some()
+            }
         };
-        self.others.values().chain([&self.stack]).filter_map(|it| it.frames.last()).any(is_busy)
+        self.others.values().chain([&self.stack]).any(is_busy)
     }
 
     #[inline]
@@ -162,14 +166,20 @@ impl Tracer {
         let heavy = stack.frames[count..].iter().take_while(|it| is_heavy(it)).count();
         if heavy > 0 || stack.told > count || may_end_older {
             stack.tell(out, count + heavy);
-            let top = self.stack.frames.last().filter(|it| it.rsp + 1 == line);
+            let frames = self.stack.frames.iter().rev().take_while(|it| it.rsp + 1 == line);
             let results = returning.map(|registers| {
-                // The function of a call from before the enquiry is taken to be the one that returns.
-                let known = top.and_then(|it| self.entries.get(&it.entry));
-                let known = known.map(|&index| &self.tracing.functions[index]);
-                if let Some(function) = known.or_else(|| self.function_at(registers[Rip])) {
-                    let kept = top.map_or([0; 2], |it| it.kept);
-                    out.take(&function.results, &mut Thread { registers, kept });
+                // After a tail call into a library, only the user's function knows the result's type.
+                let (top, own) =
+                    (frames.clone().next(), frames.skip(1).find(|it| it.role == Role::Own));
+                for frame in top.into_iter().chain(own) {
+                    let function =
+                        self.entries.get(&frame.entry).map(|&it| &self.tracing.functions[it]);
+                    let takes = function.map_or(&[][..], |it| &it.results);
+                    out.take(takes, &mut Thread { registers, kept: frame.kept });
+                }
+                // A call from before the enquiry is taken to be of the function that returns.
+                if let Some(function) = self.function_at(registers[Rip]).filter(|_| top.is_none()) {
+                    out.take(&function.results, &mut Thread::new(registers));
                 }
                 [registers[Rax], registers[Rdx], registers.xmm[0][0], registers.xmm[1][0]]
             });
