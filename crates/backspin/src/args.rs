@@ -161,7 +161,12 @@ pub enum Command {
         process: Selection,
         #[command(flatten)]
         format: Format,
+        /// Make this new file of all processes' timeline, or of -p's, for Perfetto
+        #[arg(long, value_name = "FILE", conflicts_with = "json")]
+        perfetto: Option<PathBuf>,
     },
+    /// Show the timeline, output, stacks and variables in a browser
+    View(crate::commands::View),
 }
 
 #[derive(clap::Args)]
@@ -484,7 +489,7 @@ pub struct Debugger {
     pub memory: Option<Size>,
 }
 
-fn source_map(text: &str) -> Result<(PathBuf, PathBuf), &'static str> {
+pub fn source_map(text: &str) -> Result<(PathBuf, PathBuf), &'static str> {
     let (from, to) =
         text.split_once('=').filter(|it| !it.0.is_empty()).ok_or("it takes FROM=TO")?;
     Ok((from.into(), to.into()))

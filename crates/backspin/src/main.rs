@@ -54,7 +54,13 @@ fn main() -> ExitCode {
         Command::Info { source, process, symbols, format } => {
             commands::info(&source, &process, &symbols, format)
         }
-        Command::Events { source, process, format } => commands::events(&source, &process, format),
+        Command::Events { source, process, perfetto: Some(file), .. } => {
+            commands::perfetto(&source, &process, &file)
+        }
+        Command::Events { source, process, format, .. } => {
+            commands::events(&source, &process, format)
+        }
+        Command::View(view) => commands::view(view),
     };
     status.unwrap_or_else(|error| error.report()).into()
 }

@@ -1,6 +1,6 @@
 //! How things are put into words, and into JSON.
 
-use recording::folder::{Fate, Process, Recording, State, Text};
+use recording::folder::{Cause, Fate, Process, Recording, State, Text};
 use recording::process::Exit;
 use serde_json::{Value, json};
 use std::borrow::Cow;
@@ -67,6 +67,17 @@ pub fn exit(exit: Exit) -> String {
     match exit {
         Exit::Status(status) => format!("exited with {status}"),
         Exit::Signal(number) => format!("killed by {}", signal(number)),
+    }
+}
+
+pub fn cause(cause: Cause) -> String {
+    match cause {
+        Cause::Exit(end) => exit(end),
+        Cause::Noticed => "the incident".into(),
+        Cause::Fault(it) if it.code <= 0 => signal(it.number),
+        Cause::Fault(it) => {
+            format!("{} (address {:#x})", signal(it.number), it.address)
+        }
     }
 }
 

@@ -46,26 +46,33 @@ pub fn events(source: &Source, selection: &Selection, format: Format) -> Status 
 
 /// The line that `events` prints for the event at `moment`.
 pub fn line_at(recording: &Recording, moment: Moment) -> Option<String> {
+    find(recording, moment).map(|line| line.text())
+}
+
+/// The same without its moment and thread.
+pub fn description_at(recording: &Recording, moment: Moment) -> Option<String> {
+    find(recording, moment).map(|line| line.description())
+}
+
+fn find(recording: &Recording, moment: Moment) -> Option<Line> {
     let before = moment.event.saturating_sub(1);
     let rest = recording.from_event(&recording.stretch_with(moment.log, before)?, before);
     let mut lines = Lines::new(moment.log, recording.events_in(&[rest]));
-    std::iter::from_fn(|| lines.next().ok()?)
-        .find(|line| line.moment == moment)
-        .map(|line| line.text())
+    std::iter::from_fn(|| lines.next().ok()?).find(|line| line.moment == moment)
 }
 
 /// What each of a call's arguments pointed to, where that is known.
 type Texts = [Option<Vec<u8>>; 6];
 
 /// An event, with what its effects add to its description.
-struct Line {
+pub struct Line {
     moment: Moment,
     event: Event,
     texts: Texts,
 }
 
 /// Reads a log an event at a time.
-struct Lines {
+pub struct Lines {
     log: LogId,
     events: Events,
     /// The event whose effects are being read.
@@ -75,11 +82,11 @@ struct Lines {
 }
 
 impl Lines {
-    fn new(log: LogId, events: Events) -> Self {
+    pub fn new(log: LogId, events: Events) -> Self {
         Self { log, events, current: None, entered: HashMap::new() }
     }
 
-    fn next(&mut self) -> folder::Result<Option<Line>> {
+    pub fn next(&mut self) -> folder::Result<Option<Line>> {
         let Self { log, events, current, entered } = self;
         loop {
             let completed = events.next(|number, entry| match entry {
@@ -122,7 +129,7 @@ impl Line {
         format!("{:<9} {:<7} {}", self.moment.to_string(), self.event.thread, self.description())
     }
 
-    fn description(&self) -> String {
+    pub fn description(&self) -> String {
         match self.event.kind {
             Kind::Start => "+++ started +++".into(),
             Kind::Call(call, result) => self.call(&call, Some(result)),
@@ -190,7 +197,7 @@ impl Line {
     }
 }
 
-fn mnemonic(instruction: Opaque) -> &'static str {
+pub fn mnemonic(instruction: Opaque) -> &'static str {
     match instruction {
         Opaque::Cpuid => "cpuid",
         Opaque::Rdtsc => "rdtsc",

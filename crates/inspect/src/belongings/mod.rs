@@ -5,7 +5,10 @@
 //! folder that the user has mapped.
 
 mod debug_files;
+mod one_source;
 mod sources;
+
+pub use one_source::{Source, source};
 
 use crate::Library;
 use debug_files::{DebugFiles, SYSTEM};

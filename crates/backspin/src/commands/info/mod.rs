@@ -12,7 +12,7 @@ use crate::{select, show};
 use binaries::Binary;
 use pack::Base;
 use recording::folder::{
-    AttachmentKind, Cause, Checkpoint, Failure, Fate, Process, Recording, Sizes, Stack, State,
+    AttachmentKind, Checkpoint, Failure, Fate, Process, Recording, Sizes, Stack, State,
     Stretch,
 };
 use recording::moment::Moment;
@@ -212,7 +212,7 @@ impl Info {
     fn describe(&self, failure: &Failure) -> String {
         let process = &self.processes[failure.process];
         let (moment, pid, what) = (failure.moment, process.pid, show::process(process));
-        format!("{} at {moment}, in process {pid}: {what}", cause(failure.cause))
+        format!("{} at {moment}, in process {pid}: {what}", show::cause(failure.cause))
     }
 
     fn json(&self) -> Value {
@@ -224,7 +224,7 @@ impl Info {
                 "moment": failure.moment.to_string(),
                 "pid": process.pid,
                 "program": process.program.lossy(),
-                "cause": cause(failure.cause),
+                "cause": show::cause(failure.cause),
             })
         };
         let checkpoint = |it: &Checkpoint| {
@@ -293,16 +293,5 @@ impl Info {
             "reason": reason,
         });
         show::with_exit(object, exit)
-    }
-}
-
-fn cause(cause: Cause) -> String {
-    match cause {
-        Cause::Exit(exit) => show::exit(exit),
-        Cause::Noticed => "the incident".into(),
-        Cause::Fault(signal) if signal.code <= 0 => show::signal(signal.number),
-        Cause::Fault(signal) => {
-            format!("{} (address {:#x})", show::signal(signal.number), signal.address)
-        }
     }
 }

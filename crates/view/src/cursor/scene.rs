@@ -1,0 +1,72 @@
+//! What there is to see where a replayer stands: threads, a stack, and the variables of one frame.
+
+use super::moves::moment_of;
+use crate::Subject;
+use crate::sources::Sources;
+use inspect::{Library, Stacks, own_frame};
+use recording::folder::Frame;
+use serde_json::{Value, json};
+use std::rc::Rc;
+use timeline::{Error, Launcher, Replayer};
+
+/// What to look at, and what to say of how it came about.
+pub struct Focus {
+    /// If it doesn't exist then, another is shown.
+    pub thread: u32,
+    /// If there is none, it is the innermost of the program's own.
+    pub frame: Option<usize>,
+    pub notice: Option<String>,
+}
+
+pub struct Painter<'a> {
+    subject: &'a Subject,
+    sources: &'a Sources,
+    library: Rc<Library>,
+}
+
+impl<'a> Painter<'a> {
+    pub fn new(
+        subject: &'a Subject,
+        sources: &'a Sources,
+        _launcher: &'a Launcher,
+        library: &Rc<Library>,
+    ) -> Self {
+        Self { subject, sources, library: Rc::clone(library) }
+    }
+
+    pub fn scene(&mut self, here: &Replayer, focus: Focus) -> Result<Value, Error> {
+        let (threads, moment) = (here.threads()?, moment_of(here));
+        let ids = || threads.iter().map(|it| it.id);
+        let mut candidates = [focus.thread, here.thread()].into_iter().chain(ids());
+        let thread = candidates.find(|&it| ids().any(|id| id == it)).unwrap_or(focus.thread);
+        let stacks = Stacks::new(&self.subject.recording, here, Rc::clone(&self.library))?;
+        let frames = stacks.of(thread).map(|stack| stack.frames).unwrap_or_default();
+        let own = own_frame(&frames).and_then(|own| frames.element_offset(own));
+        let frame = focus.frame.filter(|&it| it < frames.len()).or(own).unwrap_or(0);
+        let (variables, trouble) = (Value::Array(Vec::new()), None::<String>);
+        Ok(json!({
+            "moment": moment,
+            "process": self.subject.owner(moment.log),
+            "thread": thread,
+            "threads": ids().collect::<Value>(),
+            "frame": frame,
+            "frames": frames.iter().map(|it| self.frame(it)).collect::<Value>(),
+            "variables": variables,
+            "variablesError": trouble,
+            "notice": focus.notice,
+        }))
+    }
+
+    fn frame(&self, Frame { module, offset, function, file, line }: &Frame) -> Value {
+        let source =
+            module.as_ref().zip(file.as_ref()).and_then(|it| self.sources.find(it.0, it.1));
+        json!({
+            "function": function,
+            "module": module,
+            "offset": format!("{offset:#x}"),
+            "file": file,
+            "line": line,
+            "source": source,
+        })
+    }
+}
