@@ -59,7 +59,7 @@ fn process(
     json!({
         "pid": process.pid,
         "parent": process.parent,
-        "name": String::from_utf8_lossy(process.program.file_name()),
+        "name": String::from_utf8_lossy(process.args.first().unwrap_or(&process.program).file_name()),
         "command": caption.command,
         "fate": caption.fate,
         "span": span.map(|it| [it.start, it.end].map(|time| chart.since_start(time))),

@@ -5,7 +5,6 @@ use super::code::is_call;
 use super::scope::Scope;
 use super::walker::{Lap, MAX_INSTRUCTION, Moved, Walker};
 use iced_x86::FlowControl;
-use protocol::steer::Position;
 
 /// What a thread has gone back across.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,19 +35,11 @@ impl Walker<'_, '_> {
         let shown =
             levels.iter().take(deepest.saturating_add(1)).rposition(|it| self.code.shows(it));
         let Some(depth) = shown.filter(|_| crossed != Crossed::Entry) else { return Ok(deepest) };
-        self.rewind_line(&Scope::line(&levels[..=depth], enters)).map(|()| depth)
+        self.rewind(&Scope::line(&levels[..=depth], enters)).map(|()| depth)
     }
 
     /// Goes to the first instruction of the scope's latest visit.
-    pub fn rewind_line(&mut self, scope: &Scope) -> Moved<()> {
-        match self.rewind(scope)? {
-            Some(first) => self.seek(first),
-            None => self.advance(false).map(drop),
-        }
-    }
-
-    /// Goes to just before that, and returns its position if it has been there.
-    pub fn rewind(&mut self, scope: &Scope) -> Moved<Option<Position>> {
+    pub fn rewind(&mut self, scope: &Scope) -> Moved<()> {
         let mut lap = Lap::default();
         loop {
             if lap.repeats(self.at()?)
@@ -58,12 +49,12 @@ impl Walker<'_, '_> {
                 let marks: Vec<_> = edges.entries.iter().copied().chain(returns).collect();
                 self.run(Backward, &marks, std::mem::take(&mut lap).depth())?;
                 if !self.is_in(scope)? {
-                    return Ok(None);
+                    return self.advance(false).map(drop);
                 }
             }
             let position = self.position();
             if self.retreat(scope.enters)? != Crossed::Code || !self.is_in(scope)? {
-                return Ok(Some(position));
+                return self.seek(position);
             }
         }
     }

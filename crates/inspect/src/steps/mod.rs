@@ -9,14 +9,14 @@
 mod backward;
 mod code;
 mod forward;
+mod program;
 mod scope;
 mod walker;
 
 use crate::Library;
 use code::{Code, Level};
-use protocol::steer::{Hooks, Position};
+use protocol::steer::Hooks;
 use recording::folder::Recording;
-use recording::process::Origin;
 use scope::Scope;
 use timeline::{History, Observer};
 use walker::{Moved, Site, Walker};
@@ -109,7 +109,7 @@ impl Stepper<'_> {
         observer: &mut dyn Observer,
     ) -> Result<Landing, timeline::Error> {
         let thread = history.here().thread();
-        self.walk(history, thread, observer, |walker| walker.run_to_main())
+        self.walk(history, thread, observer, |walker| walker.run_to_main().map(|_| 0))
     }
 
     fn walk(
@@ -160,14 +160,14 @@ impl Walker<'_, '_> {
                 self.leave(&Scope::function(levels)).map(|_| depth - 1)?
             }
             (Stride::Out, Direction::Backward) => {
-                self.rewind(&Scope::function(levels)).map(|_| depth - 1)?
+                self.rewind(&Scope::function(levels)).map(|()| depth - 1)?
             }
             (_, Direction::Forward) => {
                 let is_elsewhere = self.leave(&Scope::line(levels, enters))?;
                 if enters || is_elsewhere { usize::MAX } else { depth }
             }
             (_, Direction::Backward) if index > 0 => {
-                self.rewind_line(&Scope::line(levels, enters)).map(|()| depth)?
+                self.rewind(&Scope::line(levels, enters)).map(|()| depth)?
             }
             (_, Direction::Backward) => self.previous_line(depth, enters)?,
         };
@@ -180,7 +180,8 @@ impl Walker<'_, '_> {
             return self.surface(usize::MAX, direction);
         }
         match (stride, direction) {
-            (_, Direction::Forward) if !self.mains()?.is_empty() => return self.run_to_main(),
+            (_, Direction::Forward) if self.run_to_main()? => {}
+            (_, Direction::Backward) if self.back_to_main()? => {}
             (Stride::Over, Direction::Forward) => self.advance(false).map(drop)?,
             (Stride::Over, Direction::Backward) => self.retreat(false).map(drop)?,
             _ => self.step(direction)?,
@@ -216,24 +217,6 @@ impl Walker<'_, '_> {
                 self.go(direction, Hooks { signals: u64::MAX, ..Hooks::default() })
             }
         }
-    }
-
-    /// The entries of `main`, if the thread is yet to run the first instruction of its program.
-    fn mains(&mut self) -> Moved<Vec<u64>> {
-        let (here, recording) = (self.history.here(), self.history.recording());
-        let origin = recording.logs.get(&here.log()).map(|log| log.begun.origin);
-        let is_new = here.at().position == Position::after(0)
-            && !matches!(origin, Some(Origin::Fork { .. }));
-        Ok(if is_new { self.code.mains() } else { Vec::new() })
-    }
-
-    fn run_to_main(&mut self) -> Moved<usize> {
-        let entries = self.mains()?;
-        if !entries.is_empty() {
-            self.run(Direction::Forward, &entries, 0)?;
-            self.pass_prologue()?;
-        }
-        Ok(0)
     }
 }
 

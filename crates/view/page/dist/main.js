@@ -198,6 +198,9 @@ function time(value, step2 = value / 100, scale = value) {
   const digits = Math.max(3 * unit - Math.floor(Math.log10(Math.max(step2, 1))), 0);
   return `${(value / 1e3 ** unit).toFixed(digits)} ${UNITS[unit]}`;
 }
+function threadName(number, name) {
+  return name === null ? `thread ${number}` : `thread ${number} \xB7 ${name}`;
+}
 function fileName(path) {
   return path.slice(path.lastIndexOf("/") + 1);
 }
@@ -644,8 +647,8 @@ function showThreads() {
   const known = new Map(lanes.map((lane, index) => [lane.thread, { ...lane, number: index + 1 }]));
   const options = threads.map((id) => {
     const lane = known.get(id);
-    const name = lane ? `${lane.name ?? "thread"} ${lane.number}` : "thread";
-    return new Option(inert(`${name} \xB7 ${id}`), `${id}`, false, id === thread);
+    const name = lane ? threadName(lane.number, lane.name) : "thread";
+    return new Option(inert(`${name} (${id})`), `${id}`, false, id === thread);
   });
   byId("thread").replaceChildren(...options);
 }
@@ -865,7 +868,11 @@ function showOutput() {
   const list2 = new List(element, {
     height: 20,
     at: (index) => pages.at(index),
-    draw: (line) => [make("span", "number", line.moment), make("span", "text", inert(line.text))],
+    draw: (line) => {
+      const text = make("span", "text", inert(line.text));
+      text.title = text.textContent;
+      return [make("span", "number", line.moment), text];
+    },
     classes: (line, index) => {
       const written = place.value?.written ?? Infinity;
       const age = index >= written ? "dim" : index === written - 1 ? "current" : "";
@@ -1059,12 +1066,13 @@ var Rows = class {
       const own = threads[lane.process];
       own?.push({ ...lane, id, number: own.length + 1 });
     });
+    const children = new Set(processes.map(({ parent, pid }) => `${parent} ${pid}`));
     processes.forEach((heading, process) => {
-      const own = threads[process] ?? [];
+      const own = threads[process]?.filter((it) => !children.has(`${process} ${it.thread}`)) ?? [];
       const lane = own.length === 1 ? own[0] ?? null : null;
       this.add({ process, heading, lane, name: heading.name, id: heading.pid, span: heading.span });
       for (const each of lane ? [] : own) {
-        const name = `${each.number}  ${each.name ?? "thread"}`;
+        const name = threadName(each.number, each.name);
         this.add({ process, heading: null, lane: each, name, id: each.thread, span: each.span });
       }
     });
@@ -1247,7 +1255,9 @@ var Painter = class {
     for (let at = Math.max(Math.floor(view.from / step2), 0) * step2; at <= view.to; at += step2) {
       const x = Math.round(view.x(at));
       this.box(this.colours.line, x, 4, 1, height, 0.7);
-      this.text(time(at, step2, view.to), x + 5, 11, this.colours.faint);
+      const words = time(at, step2, view.to);
+      const fits = x + 8 + this.pen.measureText(words).width < view.left + view.width;
+      if (fits) this.text(words, x + 5, 11, this.colours.faint);
     }
   }
   lane(row) {
@@ -1269,18 +1279,27 @@ var Painter = class {
   bars(row, hue, tile, from, to) {
     const { colours, sight } = this;
     const y = this.middle(row);
-    for (const bar of barsOf(tile, Math.max(from, sight.view.from), Math.min(to, sight.view.to))) {
-      const x = this.x(Math.max(bar.start, from));
-      const whole = this.x(Math.min(bar.end, to)) - x;
-      const width = Math.max(whole - (bar.isMixed || whole < 5 ? 0 : 1), 1);
-      if (bar.waiting > 0) this.box(colours.wait, x, y - BAR / 2, width, BAR);
-      if (bar.running > 0) this.box(hue, x, y - BAR / 2, width, BAR, 0.3 + 0.7 * bar.running);
-      const name = width > 30 ? sight.tiles.calls.get(bar.call) : void 0;
-      if (name === void 0 || this.pen.measureText(name).width + 10 > width) continue;
-      const { left, width: room } = sight.view;
-      if (bar.waiting > 0) this.text(name, Math.max(x, left) + 5, y, colours.faint);
-      else this.text(name, Math.min(x + width, left + room) - 5, y, colours.panel, "right");
+    const bars = [...barsOf(tile, Math.max(from, sight.view.from), Math.min(to, sight.view.to))];
+    for (const isWait of [true, false]) {
+      for (const bar of bars) {
+        if ((isWait ? bar.waiting : bar.running) === 0) continue;
+        const x = this.x(Math.max(bar.start, from));
+        const whole = this.x(Math.min(bar.end, to)) - x;
+        const width = Math.max(whole - (isWait || bar.isMixed || whole < 5 ? 0 : 1), 1);
+        const alpha = isWait ? 1 : 0.35 + 0.65 * bar.running;
+        this.box(isWait ? colours.wait : hue, x, y - BAR / 2, width, BAR, alpha);
+        const call = width > 30 && sight.tiles.calls.get(bar.call);
+        if (call) this.label(isWait ? call : `\u2192 ${call}`, isWait, x, x + width, y);
+      }
     }
+  }
+  /** A wait is named at its start, and a run at its end, for the call that it leads to. */
+  label(words, isWait, start, end, y) {
+    const { left, width } = this.sight.view;
+    [start, end] = [Math.max(start, left) + 5, Math.min(end, left + width) - 5];
+    if (this.pen.measureText(words).width > end - start) return;
+    if (isWait) this.text(words, start, y, this.colours.faint);
+    else this.text(words, end, y, this.colours.panel, "right");
   }
   switches() {
     const { view, tiles, rows } = this.sight;

@@ -27,6 +27,11 @@ export function time(value: number, step = value / 100, scale = value): string {
   return `${(value / 1000 ** unit).toFixed(digits)} ${UNITS[unit]}`;
 }
 
+/** Threads are numbered as gdb and `explore` do: from 1 in each process, as they start. */
+export function threadName(number: number, name: string | null): string {
+  return name === null ? `thread ${number}` : `thread ${number} · ${name}`;
+}
+
 export function fileName(path: string): string {
   return path.slice(path.lastIndexOf("/") + 1);
 }

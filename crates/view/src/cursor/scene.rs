@@ -41,8 +41,8 @@ impl<'a> Painter<'a> {
         let thread = candidates.find(|&it| ids().any(|id| id == it)).unwrap_or(focus.thread);
         let stacks = Stacks::new(&self.subject.recording, here, Rc::clone(&self.library))?;
         let frames = stacks.of(thread).map(|stack| stack.frames).unwrap_or_default();
-        let own = own_frame(&frames).and_then(|own| frames.element_offset(own));
-        let frame = focus.frame.filter(|&it| it < frames.len()).or(own).unwrap_or(0);
+        let frame = focus.frame.filter(|&it| it < frames.len());
+        let frame = frame.unwrap_or_else(|| self.most_telling(&frames));
         let (variables, trouble) = (Value::Array(Vec::new()), None::<String>);
         Ok(json!({
             "moment": moment,
@@ -57,16 +57,25 @@ impl<'a> Painter<'a> {
         }))
     }
 
-    fn frame(&self, Frame { module, offset, function, file, line }: &Frame) -> Value {
-        let source =
-            module.as_ref().zip(file.as_ref()).and_then(|it| self.sources.find(it.0, it.1));
+    /// The innermost of the program's own, unless only others have a source to show.
+    fn most_telling(&self, frames: &[Frame]) -> usize {
+        let own = own_frame(frames).filter(|it| it.file.is_some());
+        let shown = own.into_iter().chain(frames).find(|it| self.source(it).is_some());
+        shown.or(own).and_then(|it| frames.element_offset(it)).unwrap_or(0)
+    }
+
+    fn source(&self, frame: &Frame) -> Option<usize> {
+        self.sources.find(frame.module.as_ref()?, frame.file.as_ref()?)
+    }
+
+    fn frame(&self, frame @ Frame { module, offset, function, file, line }: &Frame) -> Value {
         json!({
             "function": function,
             "module": module,
             "offset": format!("{offset:#x}"),
             "file": file,
             "line": line,
-            "source": source,
+            "source": self.source(frame),
         })
     }
 }

@@ -12,8 +12,7 @@ use crate::{select, show};
 use binaries::Binary;
 use pack::Base;
 use recording::folder::{
-    AttachmentKind, Checkpoint, Failure, Fate, Process, Recording, Sizes, Stack, State,
-    Stretch,
+    AttachmentKind, Checkpoint, Failure, Fate, Process, Recording, Sizes, Stack, State, Stretch,
 };
 use recording::moment::Moment;
 use serde_json::{Value, json};

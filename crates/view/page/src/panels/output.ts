@@ -18,7 +18,11 @@ export function showOutput(): void {
   const list: List<Line> = new List<Line>(element, {
     height: 20,
     at: (index) => pages.at(index),
-    draw: (line) => [make("span", "number", line.moment), make("span", "text", inert(line.text))],
+    draw: (line) => {
+      const text = make("span", "text", inert(line.text));
+      text.title = text.textContent;
+      return [make("span", "number", line.moment), text];
+    },
     classes: (line, index) => {
       const written = place.value?.written ?? Infinity;
       const age = index >= written ? "dim" : index === written - 1 ? "current" : "";

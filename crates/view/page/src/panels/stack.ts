@@ -5,7 +5,7 @@ import { byId, make } from "../dom";
 import { List } from "../list";
 import { scene, summary } from "../state";
 import { look } from "../travel";
-import { inert, where } from "../words";
+import { inert, threadName, where } from "../words";
 
 /** Looks at the frame that is so many further out. */
 export function moveFrame(by: number): void {
@@ -26,8 +26,8 @@ function showThreads(): void {
   const known = new Map(lanes.map((lane, index) => [lane.thread, { ...lane, number: index + 1 }]));
   const options = threads.map((id) => {
     const lane = known.get(id);
-    const name = lane ? `${lane.name ?? "thread"} ${lane.number}` : "thread";
-    return new Option(inert(`${name} · ${id}`), `${id}`, false, id === thread);
+    const name = lane ? threadName(lane.number, lane.name) : "thread";
+    return new Option(inert(`${name} (${id})`), `${id}`, false, id === thread);
   });
   byId("thread").replaceChildren(...options);
 }

@@ -128,7 +128,9 @@ export class Painter {
     for (let at = Math.max(Math.floor(view.from / step), 0) * step; at <= view.to; at += step) {
       const x = Math.round(view.x(at));
       this.box(this.colours.line, x, 4, 1, height, 0.7);
-      this.text(time(at, step, view.to), x + 5, 11, this.colours.faint);
+      const words = time(at, step, view.to);
+      const fits = x + 8 + this.pen.measureText(words).width < view.left + view.width;
+      if (fits) this.text(words, x + 5, 11, this.colours.faint);
     }
   }
 
@@ -152,19 +154,30 @@ export class Painter {
   private bars(row: Row, hue: string, tile: Tile, from: number, to: number): void {
     const { colours, sight } = this;
     const y = this.middle(row);
-    for (const bar of barsOf(tile, Math.max(from, sight.view.from), Math.min(to, sight.view.to))) {
-      const x = this.x(Math.max(bar.start, from));
-      const whole = this.x(Math.min(bar.end, to)) - x;
-      // A gap shows where an event ends a slice.
-      const width = Math.max(whole - (bar.isMixed || whole < 5 ? 0 : 1), 1);
-      if (bar.waiting > 0) this.box(colours.wait, x, y - BAR / 2, width, BAR);
-      if (bar.running > 0) this.box(hue, x, y - BAR / 2, width, BAR, 0.3 + 0.7 * bar.running);
-      const name = width > 30 ? sight.tiles.calls.get(bar.call) : undefined;
-      if (name === undefined || this.pen.measureText(name).width + 10 > width) continue;
-      const { left, width: room } = sight.view;
-      if (bar.waiting > 0) this.text(name, Math.max(x, left) + 5, y, colours.faint);
-      else this.text(name, Math.min(x + width, left + room) - 5, y, colours.panel, "right");
+    const bars = [...barsOf(tile, Math.max(from, sight.view.from), Math.min(to, sight.view.to))];
+    // A brief run is widened to a pixel, which the wait after it must not cover.
+    for (const isWait of [true, false]) {
+      for (const bar of bars) {
+        if ((isWait ? bar.waiting : bar.running) === 0) continue;
+        const x = this.x(Math.max(bar.start, from));
+        const whole = this.x(Math.min(bar.end, to)) - x;
+        // A gap shows where an event ends a run.
+        const width = Math.max(whole - (isWait || bar.isMixed || whole < 5 ? 0 : 1), 1);
+        const alpha = isWait ? 1 : 0.35 + 0.65 * bar.running;
+        this.box(isWait ? colours.wait : hue, x, y - BAR / 2, width, BAR, alpha);
+        const call = width > 30 && sight.tiles.calls.get(bar.call);
+        if (call) this.label(isWait ? call : `→ ${call}`, isWait, x, x + width, y);
+      }
     }
+  }
+
+  /** A wait is named at its start, and a run at its end, for the call that it leads to. */
+  private label(words: string, isWait: boolean, start: number, end: number, y: number): void {
+    const { left, width } = this.sight.view;
+    [start, end] = [Math.max(start, left) + 5, Math.min(end, left + width) - 5];
+    if (this.pen.measureText(words).width > end - start) return;
+    if (isWait) this.text(words, start, y, this.colours.faint);
+    else this.text(words, end, y, this.colours.panel, "right");
   }
 
   private switches(): void {

@@ -1,6 +1,7 @@
 // The rows of the timeline. A process has one, and one more for each thread if it has several.
 
 import type { Lane, Process, Span, Summary } from "../api";
+import { threadName } from "../words";
 
 export const RULER = 40;
 export const ROW = 24;
@@ -26,12 +27,14 @@ export class Rows {
       const own = threads[lane.process];
       own?.push({ ...lane, id, number: own.length + 1 });
     });
+    // A vfork child is a thread of its parent for an instant, and has a row as a process.
+    const children = new Set(processes.map(({ parent, pid }) => `${parent} ${pid}`));
     processes.forEach((heading, process) => {
-      const own = threads[process] ?? [];
+      const own = threads[process]?.filter((it) => !children.has(`${process} ${it.thread}`)) ?? [];
       const lane = own.length === 1 ? (own[0] ?? null) : null;
       this.add({ process, heading, lane, name: heading.name, id: heading.pid, span: heading.span });
       for (const each of lane ? [] : own) {
-        const name = `${each.number}  ${each.name ?? "thread"}`;
+        const name = threadName(each.number, each.name);
         this.add({ process, heading: null, lane: each, name, id: each.thread, span: each.span });
       }
     });
