@@ -1,12 +1,14 @@
 //! Steps by lines, in both directions.
 
 use crate::served::{Served, bakery, build, here};
+use crate::support::sandbox::{Sandbox, input};
 use serde_json::Value;
+use std::env;
 
 struct Walk {
     served: Served,
     scene: Value,
-    _sandbox: crate::support::sandbox::Sandbox,
+    _sandbox: Sandbox,
 }
 
 impl Walk {
@@ -129,4 +131,25 @@ fn a_step_from_a_write_is_one_of_the_frame_that_is_shown_and_of_its_thread() {
     let onwards = [walk.step("over"), walk.step("over")];
     assert_eq!((&walk.scene["thread"], &walk.scene["frame"]), (&scene["thread"], &0.into()));
     assert_eq!([walk.step("-over"), walk.step("-over")], [onwards[0].clone(), start[0].clone()]);
+}
+
+#[test]
+fn a_rust_program_opens_at_its_panic_and_steps_back_from_there() {
+    let sandbox = Sandbox::new();
+    let rustc = ["rustc", "--edition=2024", "-g", "-o", "program", &input("view/panics.rs")];
+    // The sandbox's own environment has no rustc.
+    sandbox.start_with(&rustc, |keeper| _ = keeper.envs(env::vars_os())).finish().expect_status(0);
+    sandbox.record(&["./program"]).expect_status(101);
+    let served = Served::start(&sandbox, &[]);
+    let mut walk = Walk { scene: served.ask("POST go"), served, _sandbox: sandbox };
+    assert_eq!(walk.served.mark(&walk.scene).unwrap(), "panics");
+    walk.expect("-out", &["last"]);
+    let backwards = walk.expect("-over", &["last", "sums"]);
+    walk.step("-over");
+    walk.expect("-over", &["adds"]);
+    walk.step("over");
+    assert_eq!(
+        walk.expect("over", &["sums", "last"]),
+        [backwards[1].clone(), backwards[0].clone()]
+    );
 }

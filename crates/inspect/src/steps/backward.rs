@@ -38,8 +38,17 @@ impl Walker<'_, '_> {
         self.rewind(&Scope::line(&levels[..=depth], enters)).map(|()| depth)
     }
 
-    /// Goes to the first instruction of the scope's latest visit.
+    /// Goes to the first instruction that has a line, in the scope's latest visit.
     pub fn rewind(&mut self, scope: &Scope) -> Moved<()> {
+        let origin = self.position();
+        self.back_to_entry(scope)?;
+        while self.position() < origin && scope.is_lineless(&self.levels()?) {
+            self.advance(false)?;
+        }
+        Ok(())
+    }
+
+    fn back_to_entry(&mut self, scope: &Scope) -> Moved<()> {
         let mut lap = Lap::default();
         loop {
             if lap.repeats(self.at()?)

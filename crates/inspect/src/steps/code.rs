@@ -4,6 +4,7 @@ use super::Stepper;
 use crate::library::Binary;
 use crate::space::Space;
 use iced_x86::{Decoder, DecoderOptions, Instruction};
+use linux_raw_sys::general::PROT_EXEC;
 use recording::process::ContentId;
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -12,6 +13,8 @@ use timeline::{Error, Replayer};
 
 /// In a longer function, loops are stepped through.
 const MAX_FUNCTION: u64 = 1 << 20;
+/// How many bytes from an instruction with no line one is looked for.
+const NEAR: u64 = 64;
 /// Where programs begin: in C, C++ and Go. Rust's is named for its crate, and ends as C's does.
 const MAINS: [&str; 2] = ["main.main", "main"];
 
@@ -103,19 +106,33 @@ impl<'a> Code<'a> {
         Ok(if code.iter().any(|it| it.ip() == address) { code } else { Vec::new() })
     }
 
-    /// The entries of the program's `main`.
+    /// Whether the function at `address` has source just before or after it. Compilers leave some
+    /// instructions with no line.
+    pub fn is_near_source(&mut self, address: u64) -> bool {
+        let function = self.levels(address)[0].function.clone();
+        (address.saturating_sub(NEAR)..address.saturating_add(NEAR)).any(|near| {
+            let level = &self.levels(near)[0];
+            level.function == function && self.shows(level)
+        })
+    }
+
+    /// The entries of the functions called `name`.
+    pub fn entries(&self, name: &str) -> Vec<u64> {
+        let runnable = self.space.0.iter().filter(|it| u32::from(it.protection) & PROT_EXEC != 0);
+        let placed = runnable.filter_map(|mapping| {
+            let (content, first) = mapping.content?;
+            let offsets = self.binary(content)?.elf.function_offsets(name).into_iter();
+            let distances = offsets.filter_map(move |offset| offset.checked_sub(first));
+            let addresses = distances.filter_map(|it| mapping.range.start.checked_add(it));
+            Some(addresses.filter(|it| mapping.range.contains(it)))
+        });
+        placed.flatten().collect()
+    }
+
+    /// Those of the program's `main`, if that has lines.
     pub fn mains(&mut self) -> Vec<u64> {
-        let entries = |name| -> Vec<u64> {
-            let placed = self.space.0.iter().filter_map(|mapping| {
-                let (content, first) = mapping.content?;
-                let offsets = self.binary(content)?.elf.function_offsets(name).into_iter();
-                let distances = offsets.filter_map(move |offset| offset.checked_sub(first));
-                let addresses = distances.filter_map(|it| mapping.range.start.checked_add(it));
-                Some(addresses.filter(|it| mapping.range.contains(it)))
-            });
-            placed.flatten().collect()
-        };
-        let mut all = MAINS.into_iter().map(entries).find(|it| !it.is_empty()).unwrap_or_default();
+        let found = MAINS.into_iter().map(|name| self.entries(name)).find(|it| !it.is_empty());
+        let mut all = found.unwrap_or_default();
         all.retain(|&entry| self.levels(entry)[0].line.is_some());
         all
     }

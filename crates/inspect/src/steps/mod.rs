@@ -15,10 +15,10 @@ mod walker;
 
 use crate::Library;
 use code::{Code, Level};
-use protocol::steer::Hooks;
+use protocol::steer::{Breakpoint, Hooks};
 use recording::folder::Recording;
 use scope::Scope;
-use timeline::{History, Observer};
+use timeline::{History, Observer, Outcome};
 use walker::{Moved, Site, Walker};
 
 /// Which way time goes.
@@ -112,6 +112,27 @@ impl Stepper<'_> {
         self.walk(history, thread, observer, |walker| walker.run_to_main().map(|_| 0))
     }
 
+    /// Goes back to where the last Rust panic began to unwind, and returns its thread. If there is
+    /// none, it stays.
+    pub fn back_to_panic(
+        &self,
+        history: &mut History,
+        observer: &mut dyn Observer,
+    ) -> Result<Option<u32>, timeline::Error> {
+        let mut entries = Code::new(self, history.here())?.entries("rust_panic");
+        entries.sort_unstable();
+        let breakpoint = |&address| Breakpoint { address, thread: None, condition: None };
+        let hooks =
+            Hooks { breakpoints: entries.iter().map(breakpoint).collect(), ..Hooks::default() };
+        let (origin, floor) = (history.here().at().position, history.start());
+        if !entries.is_empty()
+            && let Outcome::Hit(hit) = history.backward(&hooks.into(), floor, observer)?
+        {
+            return Ok(Some(hit.thread));
+        }
+        history.seek(origin, observer).map(|_| None)
+    }
+
     fn walk(
         &self,
         history: &mut History,
@@ -148,7 +169,10 @@ impl Walker<'_, '_> {
             let caller = sites.get(index + 1).ok_or(Halt::Landed(Landing::Stuck))?;
             self.go_to(caller, direction)?;
             return self.surface(usize::MAX, direction);
-        } else if levels[depth].line.is_none() && stride != Stride::Out {
+        } else if levels[depth].line.is_none()
+            && stride != Stride::Out
+            && !self.code.is_near_source(sites[index].address)
+        {
             return self.step_blind(&sites, stride, direction);
         }
         if index > 0 {
@@ -180,8 +204,8 @@ impl Walker<'_, '_> {
             return self.surface(usize::MAX, direction);
         }
         match (stride, direction) {
-            (_, Direction::Forward) if self.run_to_main()? => {}
-            (_, Direction::Backward) if self.back_to_main()? => {}
+            (_, Direction::Forward) if self.run_to_main()? => return self.surface(0, direction),
+            (_, Direction::Backward) if self.back_to_main()? => return self.surface(0, direction),
             (Stride::Over, Direction::Forward) => self.advance(false).map(drop)?,
             (Stride::Over, Direction::Backward) => self.retreat(false).map(drop)?,
             _ => self.step(direction)?,

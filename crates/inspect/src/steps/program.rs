@@ -1,6 +1,7 @@
 //! Leads from the runtime's start and exit, which have no source, to the program's `main`.
 
 use super::Direction::{Backward, Forward};
+use super::code::is_call;
 use super::walker::{Moved, Walker};
 use super::{Halt, Landing};
 use iced_x86::FlowControl;
@@ -23,18 +24,19 @@ impl Walker<'_, '_> {
         self.pass_prologue().map(|()| true)
     }
 
-    /// Returns false, and stays, unless the thread has returned from `main`.
+    /// Returns false, and stays, unless the thread has left `main`. A call may have unwound it.
     pub fn back_to_main(&mut self) -> Moved<bool> {
-        let (origin, mut returns) = (self.position(), Vec::new());
+        let (origin, mut exits) = (self.position(), Vec::new());
         for entry in self.code.mains() {
             let function = self.code.function(entry, self.history.here())?.into_iter();
-            let found = function.filter(|it| it.flow_control() == FlowControl::Return);
-            returns.extend(found.map(|it| it.ip()));
+            let found =
+                function.filter(|it| it.flow_control() == FlowControl::Return || is_call(it));
+            exits.extend(found.map(|it| it.ip()));
         }
-        if returns.is_empty() {
+        if exits.is_empty() {
             return Ok(false);
         }
-        match self.run(Backward, &returns, 0) {
+        match self.run(Backward, &exits, 0) {
             Err(Halt::Landed(Landing::Edge)) => self.seek(origin).map(|()| false),
             ran => ran.map(|()| true),
         }

@@ -32,6 +32,10 @@ impl Scope {
         Self { levels: levels.into(), is_any_line: true, enters: false }
     }
 
+    pub fn is_lineless(&self, levels: &[Level]) -> bool {
+        levels.iter().take(self.levels.len()).any(|it| it.line.is_none())
+    }
+
     /// An instruction that has no line belongs to whichever is being crossed in its function.
     pub fn holds(&self, code: &mut Code, address: u64) -> bool {
         let (levels, own) = (code.levels(address), self.levels.len());

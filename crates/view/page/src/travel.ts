@@ -1,7 +1,7 @@
 // Moves to other moments. A jump cancels the move under way, and a step waits for it.
 
 import { readAddress, writeAddress } from "./address";
-import { type Query, get, post } from "./api";
+import { type Query, Superseded, get, post } from "./api";
 import { oneAtATime } from "./pace";
 import { isMoving, place, report, scene, trouble } from "./state";
 
@@ -18,7 +18,11 @@ async function move(path: "go" | "step", query: Query, isJump: boolean): Promise
   trouble.set("");
   isMoving.set(true);
   try {
-    const arrived = await post(path, query);
+    // Requests can overtake one another, so that an older one cancels the latest.
+    const arrived = await post(path, query).catch((error: unknown) => {
+      if (error instanceof Superseded && number === latest) return post(path, query);
+      throw error;
+    });
     if (number !== latest) return;
     writeAddress(arrived, isJump);
     scene.set(arrived);
@@ -75,10 +79,8 @@ export function stop(): void {
   if (!isMoving.value) return;
   latest++;
   waiting = [];
-  // A move that began before this was heard would be stopped too.
-  post("stop")
-    .catch(report)
-    .finally(() => isMoving.set(false));
+  isMoving.set(false);
+  post("stop").catch(report);
 }
 
 export const refreshPlace = oneAtATime(async () => {

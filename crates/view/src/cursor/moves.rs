@@ -16,6 +16,9 @@ use serde_json::Value;
 use std::rc::Rc;
 use timeline::{History, Launcher, Outcome, Replayer};
 
+/// How a panic ends a Rust program, and a failed test its harness.
+const PANIC: Exit = Exit::Status(101);
+
 pub struct Traveller<'a> {
     subject: &'a Subject,
     sources: &'a Sources,
@@ -33,6 +36,11 @@ pub fn moment_of(here: &Replayer) -> Moment {
 fn position(moment: Moment) -> Position {
     let (rip, repeats) = moment.place.map_or((0, None), |place| (place.rip, place.repeats));
     Position { event: moment.event, ticks: moment.ticks, rip, repeats }
+}
+
+/// A moment that names no instruction is reached at its tick.
+fn is_at(now: Moment, wanted: Moment) -> bool {
+    wanted == Moment { place: wanted.place.and(now.place), ..now }
 }
 
 /// The last event of a process that was killed is not its end, but just the last that is known.
@@ -87,10 +95,12 @@ impl<'a> Traveller<'a> {
             (Aim::Opening, Spot::Start) => {
                 self.with_stepper(|it| it.run_to_main(&mut history, turn))
             }
-            (Aim::Named(Named::Spot(_), _), Spot::Moment(wanted))
-                if now != wanted
-                    && (wanted.place.is_some() || Moment { place: None, ..now } != wanted) =>
+            (_, Spot::Failure)
+                if failure.is_some_and(|it| matches!(it.cause, Cause::Exit(PANIC))) =>
             {
+                self.back_to_panic(&mut history, &mut focus, turn)
+            }
+            (Aim::Named(Named::Spot(_), _), Spot::Moment(wanted)) if !is_at(now, wanted) => {
                 focus.notice =
                     Some(format!("there is no moment {wanted}, and this is the nearest"));
                 Ok(Landing::In(0))
@@ -179,6 +189,18 @@ impl<'a> Traveller<'a> {
         };
         (focus.frame, focus.notice) = (frame, notice.map(String::from));
         Ok(landing)
+    }
+
+    fn back_to_panic(
+        &self,
+        history: &mut History,
+        focus: &mut Focus,
+        turn: &mut Turn,
+    ) -> Result<Landing, timeline::Error> {
+        if let Some(thread) = self.with_stepper(|it| it.back_to_panic(history, turn))? {
+            (focus.thread, focus.notice) = (thread, Some("the last panic before the exit".into()));
+        }
+        Ok(if turn.is_over() { Landing::Interrupted } else { Landing::In(0) })
     }
 
     fn with_stepper<T>(&self, act: impl FnOnce(Stepper) -> T) -> T {
