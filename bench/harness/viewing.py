@@ -37,7 +37,12 @@ def measure(backspin: str, count: int) -> Iterator[str]:
         subprocess.run(record, stdout=subprocess.DEVNULL, check=True, timeout=TIMEOUT)
         drive = ["node", str(DRIVER), backspin, "latest"]
         runs = [json.loads(subprocess.check_output(drive, timeout=TIMEOUT)) for _ in range(count)]
-    yield from [runs[0]["facts"], "", "| Until the page shows | Median ms | Worst |", "|---|--:|--:|"]
+    yield from [
+        runs[0]["facts"],
+        "",
+        "| Until the page shows | Median ms | Worst |",
+        "|---|--:|--:|",
+    ]
     for key, name in DELAYS.items():
         delays = [run["delays"][key] for run in runs]
         yield f"| {name} | {median(delays):.0f} | {max(delays)} |"

@@ -125,7 +125,10 @@ async function move(path, query, isJump) {
   trouble.set("");
   isMoving.set(true);
   try {
-    const arrived = await post(path, query);
+    const arrived = await post(path, query).catch((error) => {
+      if (error instanceof Superseded && number === latest) return post(path, query);
+      throw error;
+    });
     if (number !== latest) return;
     writeAddress(arrived, isJump);
     scene.set(arrived);
@@ -172,7 +175,8 @@ function stop() {
   if (!isMoving.value) return;
   latest++;
   waiting = [];
-  post("stop").catch(report).finally(() => isMoving.set(false));
+  isMoving.set(false);
+  post("stop").catch(report);
 }
 var refreshPlace = oneAtATime(async () => {
   const at = scene.value?.moment;
@@ -1232,9 +1236,9 @@ var Painter = class {
     this.text(id, left - 10, y, colours.faint, "right");
     this.font(12, row.heading ? 600 : 400);
     let name = inert(row.name).slice(0, 40);
-    while (name.length > 2 && this.pen.measureText(name).width > end - x) {
-      name = `${name.slice(0, -2)}\u2026`;
-    }
+    const isLong = () => name.length > 2 && this.pen.measureText(name).width > end - x;
+    if (!row.heading && isLong()) name = name.replace(/^thread /, "");
+    while (isLong()) name = `${name.slice(0, -2)}\u2026`;
     this.text(name, x, y, colours.text);
   }
   legend() {
@@ -1474,7 +1478,7 @@ function targetAt(sight, x, y) {
 
 // src/timeline/viewport.ts
 var NARROWEST = 5e3;
-var AIR = 0.015;
+var AIR = 14;
 var Viewport = class {
   from = 0;
   to = 1;
@@ -1497,11 +1501,16 @@ var Viewport = class {
     this.end = Math.max(end, NARROWEST);
     if (this.isWhole) this.showAll();
   }
+  setSize(left, width) {
+    [this.left, this.width] = [left, Math.max(width, 1)];
+    if (this.isWhole) this.showAll();
+  }
   showAll() {
     this.show(0, Infinity);
   }
   show(from, length) {
-    const [least, most] = [-AIR * this.end, (1 + AIR) * this.end];
+    const air = this.end * AIR / Math.max(this.width - 2 * AIR, AIR);
+    const [least, most] = [-air, this.end + air];
     this.isWhole = length >= most - least;
     length = Math.min(Math.max(length, NARROWEST), most - least);
     this.from = Math.max(Math.min(from, most - length), least);
@@ -1613,8 +1622,8 @@ var Timeline = class {
     if (!summary.value) return;
     const { canvas: canvas2, view } = this;
     const { events, end, isRead } = summary.value;
-    view.left = canvas2.clientWidth < 700 ? 104 : 200;
-    view.width = Math.max(canvas2.clientWidth - view.left, 1);
+    const names = canvas2.clientWidth < 700 ? 104 : 200;
+    view.setSize(names, canvas2.clientWidth - names);
     const sight = this.sight();
     const near = this.rows.between(sight.scroll - AHEAD, sight.scroll + sight.height + AHEAD);
     const isReady = this.tiles.want(

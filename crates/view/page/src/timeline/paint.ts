@@ -103,9 +103,9 @@ export class Painter {
     this.text(id, left - 10, y, colours.faint, "right");
     this.font(12, row.heading ? 600 : 400);
     let name = inert(row.name).slice(0, 40);
-    while (name.length > 2 && this.pen.measureText(name).width > end - x) {
-      name = `${name.slice(0, -2)}…`;
-    }
+    const isLong = () => name.length > 2 && this.pen.measureText(name).width > end - x;
+    if (!row.heading && isLong()) name = name.replace(/^thread /, "");
+    while (isLong()) name = `${name.slice(0, -2)}…`;
     this.text(name, x, y, colours.text);
   }
 

@@ -121,8 +121,8 @@ export class Timeline {
     if (!summary.value) return;
     const { canvas, view } = this;
     const { events, end, isRead } = summary.value;
-    view.left = canvas.clientWidth < 700 ? 104 : 200;
-    view.width = Math.max(canvas.clientWidth - view.left, 1);
+    const names = canvas.clientWidth < 700 ? 104 : 200;
+    view.setSize(names, canvas.clientWidth - names);
     const sight = this.sight();
     const near = this.rows.between(sight.scroll - AHEAD, sight.scroll + sight.height + AHEAD);
     const isReady = this.tiles.want(

@@ -2,8 +2,8 @@
 
 /** Nanoseconds. An event's time is good to a few thousand. */
 const NARROWEST = 5000;
-/** The share of the whole that is left free on each side. */
-const AIR = 0.015;
+/** The pixels that are left free on each side of the whole. */
+const AIR = 14;
 
 export class Viewport {
   from = 0;
@@ -32,12 +32,18 @@ export class Viewport {
     if (this.isWhole) this.showAll();
   }
 
+  setSize(left: number, width: number): void {
+    [this.left, this.width] = [left, Math.max(width, 1)];
+    if (this.isWhole) this.showAll();
+  }
+
   showAll(): void {
     this.show(0, Infinity);
   }
 
   show(from: number, length: number): void {
-    const [least, most] = [-AIR * this.end, (1 + AIR) * this.end];
+    const air = (this.end * AIR) / Math.max(this.width - 2 * AIR, AIR);
+    const [least, most] = [-air, this.end + air];
     this.isWhole = length >= most - least;
     length = Math.min(Math.max(length, NARROWEST), most - least);
     this.from = Math.max(Math.min(from, most - length), least);
