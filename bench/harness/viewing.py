@@ -49,7 +49,8 @@ def measure(backspin: str, count: int) -> Iterator[str]:
     yield from ["", "| Between frames | Median ms | 99th percentile | Worst |", "|---|--:|--:|--:|"]
     for key, name in FRAMES.items():
         gaps = [gap for run in runs for gap in run["frames"][key]]
-        yield f"| {name} | {median(gaps):.1f} | {quantiles(gaps, n=100)[98]:.1f} | {max(gaps):.1f} |"
+        high = quantiles(gaps, n=100, method="inclusive")[98]
+        yield f"| {name} | {median(gaps):.1f} | {high:.1f} | {max(gaps):.1f} |"
 
 
 def main() -> int:

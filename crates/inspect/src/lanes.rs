@@ -1,8 +1,9 @@
 //! What each thread did when, from a log alone.
 //!
-//! An event has one time, at its end. So where a thread computed and then made a call that can wait,
-//! the log doesn't say when the call began. That is estimated from the ticks, at the pace that the
-//! process has had so far, and a wait is claimed only where the ticks fall far short of the time.
+//! An event has one time, at its end. So where a thread computed and then made a call that can
+//! wait, the log doesn't say when the call began. That is estimated from the ticks, at the pace
+//! that the process has had so far, and a wait is claimed only where the ticks fall far short of
+//! the time.
 
 use linux::calls::{Blocking, Plan, lookup};
 use recording::event::{Effect, Entry, Event, Kind, Syscall};

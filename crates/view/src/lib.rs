@@ -2,7 +2,7 @@
 //!
 //! | Module | Holds | On a thread that |
 //! |---|---|---|
-//! | `http`, `gate`, `routes` | The protocol, who may speak it, and what can be asked | Serves one connection |
+//! | `http`, `gate`, `routes` | Who may ask what, and how | Serves one connection |
 //! | `chart` | The lanes, and the time of each moment | Reads the logs, with no replay |
 //! | `transcript` | The program's output | Replays every process once |
 //! | `cursor` | The moment that is looked at | Steers a replayer |

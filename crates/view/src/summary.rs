@@ -1,5 +1,5 @@
-//! All that the page needs for its first picture. It comes from the journal, and from as much of the
-//! logs as has been read.
+//! All that the page needs for its first picture. It comes from the journal, and from as much of
+//! the logs as has been read.
 
 use crate::chart::Chart;
 use crate::{Caption, Subject};
@@ -22,6 +22,7 @@ pub fn summary(subject: &Subject, chart: &Chart) -> Value {
             "time": chart.time_of(moment),
         })
     };
+    let notes = recording.annotations.iter().map(|it| mark(it.moment, &it.text));
     let processes = subject.processes.iter().zip(&words.processes);
     json!({
         "command": words.command,
@@ -33,7 +34,7 @@ pub fn summary(subject: &Subject, chart: &Chart) -> Value {
         "isExplored": recording.incident.as_ref().is_some_and(|it| it.why.starts_with(EXPLORED)),
         "processes": processes.map(|it| process(recording, chart, it)).collect::<Value>(),
         "lanes": chart.lanes(),
-        "notes": recording.annotations.iter().map(|it| mark(it.moment, &it.text)).collect::<Value>(),
+        "notes": notes.collect::<Value>(),
         "failure": subject.failure.map(|it| mark(it.moment, &words.failure)),
     })
 }
@@ -55,11 +56,12 @@ fn process(
     let checkpoints = logs.flat_map(|log| log.checkpoints.values()).map(|it| {
         json!({ "moment": Moment::at_event(it.log, it.event), "time": chart.since_start(it.time) })
     });
+    let name = process.args.first().unwrap_or(&process.program).file_name();
     let span = lanes::span(recording, &process.logs);
     json!({
         "pid": process.pid,
         "parent": process.parent,
-        "name": String::from_utf8_lossy(process.args.first().unwrap_or(&process.program).file_name()),
+        "name": String::from_utf8_lossy(name),
         "command": caption.command,
         "fate": caption.fate,
         "span": span.map(|it| [it.start, it.end].map(|time| chart.since_start(time))),

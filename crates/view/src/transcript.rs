@@ -16,7 +16,8 @@ use timeline::{Options, Scope, Sink};
 
 /// A longer line goes on in the next.
 const MAX_LINE: usize = 4096;
-/// Past so many bytes the oldest lines are dropped. Each counts for [`OVERHEAD`] more than its text.
+/// Past so many bytes the oldest lines are dropped. Each counts for [`OVERHEAD`] more than its
+/// text.
 const MAX_BYTES: usize = 256 << 20;
 const OVERHEAD: usize = 64;
 

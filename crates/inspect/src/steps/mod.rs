@@ -1,10 +1,11 @@
 //! Steps one thread by lines of source, forwards and backwards.
 //!
 //! A line is crossed one instruction at a time, and a call with one breakpoint. When an instruction
-//! comes round again the line loops, and is left with breakpoints on the ways out of it, or into it.
+//! comes round again the line loops, and is left with breakpoints on the ways out of it, or into
+//! it.
 //!
-//! A call that never returns to its frame, as with an exception or `longjmp`, is not noticed: a step
-//! over it goes on to the next return there, or to the end.
+//! A call that never returns to its frame, as with an exception or `longjmp`, is not noticed: a
+//! step over it goes on to the next return there, or to the end.
 
 mod backward;
 mod code;

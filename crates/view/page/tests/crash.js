@@ -12,7 +12,7 @@ async function press(page, key) {
 
 const moment = (page) => page.locator("#moment").inputValue();
 
-/** Moves along the timeline at the height `y`, until its tip has `words`. Returns how far that is. */
+/** Moves along the timeline at the height `y` until its tip has `words`, and returns how far. */
 async function hover(page, y, words) {
   const x = await page.evaluate(
     ([y, words]) => {

@@ -1,7 +1,7 @@
 //! The changes of a value, in bounded memory.
 //!
-//! When there are too many, each run of them gives way to its least and its greatest, so that a plot
-//! loses no spike. The first and the last always stay.
+//! When there are too many, each run of them gives way to its least and its greatest, so that a
+//! plot loses no spike. The first and the last always stay.
 
 use recording::moment::Moment;
 use serde_json::{Value, json};
@@ -82,7 +82,15 @@ impl Series {
     pub fn rows(&self, rows: Range<usize>, at: Option<Moment>) -> Value {
         let order = |it: Moment| (it.log, it.event, it.ticks, it.place.map(|place| place.rip));
         let reached = at.map(|at| self.kept.partition_point(|it| order(it.1.moment) <= order(at)));
-        let row = |(index, Point { moment, thread, value, writer, .. }): &Counted| json!({ "index": index, "moment": moment, "thread": thread, "value": value, "writer": writer });
+        let row = |(index, Point { moment, thread, value, writer, .. }): &Counted| {
+            json!({
+                "index": index,
+                "moment": moment,
+                "thread": thread,
+                "value": value,
+                "writer": writer,
+            })
+        };
         json!({
             "count": self.kept.len(),
             "total": self.total,

@@ -1,8 +1,8 @@
-//! The lanes of all threads, and the time of each moment. Times are nanoseconds since the recording's
-//! start.
+//! The lanes of all threads, and the time of each moment. Times are nanoseconds since the
+//! recording's start.
 //!
-//! Memory is bounded: past [`MAX_PIECES`], what is shorter than a *grain* is merged, and the grain is
-//! doubled until half of the room is free.
+//! Memory is bounded: past [`MAX_PIECES`], what is shorter than a *grain* is merged, and the grain
+//! is doubled until half of the room is free.
 
 mod clock;
 mod lane;

@@ -1,4 +1,5 @@
-//! The moment that is looked at. A request says where it starts from, so several pages can share it.
+//! The moment that is looked at. A request says where it starts from, so several pages can share
+//! it.
 
 mod moves;
 mod scene;

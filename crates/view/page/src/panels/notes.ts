@@ -68,8 +68,10 @@ export function showNotes({ notes: marks, isExplored, failure }: Summary): void 
         actors.length > 0 ? [rails(actors, notes[index - 1]?.actor ?? null, actor)] : [];
       return [make("span", "number", `${index + 1}`), ...picture, words];
     },
-    classes: (note, index) =>
-      `${isCurrent(note, index) ? "current" : ""} ${note.moment === failure?.moment ? "error" : ""}`,
+    classes: (note, index) => {
+      const kind = note.moment === failure?.moment ? "error" : "";
+      return isCurrent(note, index) ? `current ${kind}` : kind;
+    },
     choose: ({ actor, process }, index) => {
       const lanes = summary.value?.lanes.filter((lane) => lane.process === process);
       chosen = { index };

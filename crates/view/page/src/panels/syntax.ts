@@ -2,11 +2,10 @@
 
 import { make } from "../dom";
 
-const KEYWORDS =
-  `as async await break case catch chan class const continue default defer do else enum
-  extern fn for func go goto if impl import in inline let loop match mod move mut namespace new package
-  pub range return select sizeof static struct switch template throw trait try type typedef union
-  unsafe use using var volatile where while`.split(/\s+/);
+const KEYWORDS = `as async await break case catch chan class const continue default defer do else
+  enum extern fn for func go goto if impl import in inline let loop match mod move mut namespace
+  new package pub range return select sizeof static struct switch template throw trait try type
+  typedef union unsafe use using var volatile where while`.split(/\s+/);
 
 const KINDS = {
   comment: String.raw`\/\/.*|\/\*.*?(?:\*\/|$)|^\s*\*(?:\s.*|\/|$)`,
