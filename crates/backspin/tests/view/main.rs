@@ -5,6 +5,7 @@
 mod support;
 
 mod browser;
+mod history;
 mod perfetto;
 mod received;
 mod served;

@@ -78,15 +78,15 @@ impl Walker<'_, '_> {
             Ok(Crossed::Entry)
         } else if instruction.flow_control() != FlowControl::Return {
             Ok(Crossed::Code)
-        } else if enters && self.has_source()? || !self.back_to_call(from, rsp)? {
+        } else if enters && self.has_source()? || !self.back_to_call(from, rsp.saturating_add(8))? {
             Ok(Crossed::Return)
         } else {
             Ok(Crossed::Code)
         }
     }
 
-    /// Goes to the call that put the return `address` in `slot`. Returns false if none can have.
-    pub fn back_to_call(&mut self, address: u64, slot: u64) -> Moved<bool> {
+    /// Goes to the call that returns to `address` with `rsp`. Returns false if there can be none.
+    pub fn back_to_call(&mut self, address: u64, rsp: u64) -> Moved<bool> {
         // Instructions can't be decoded backwards, but a breakpoint inside one is never hit.
         let mut calls = Vec::new();
         for start in address.saturating_sub(MAX_INSTRUCTION)..address {
@@ -98,6 +98,6 @@ impl Walker<'_, '_> {
         if calls.is_empty() {
             return Ok(false);
         }
-        self.run(Backward, &calls, slot.saturating_add(1)).map(|()| true)
+        self.run(Backward, &calls, rsp).map(|()| true)
     }
 }

@@ -1,15 +1,16 @@
 //! Which functions and lines the instructions of a process belong to.
 
 use super::Stepper;
-use crate::library::Binary;
 use crate::space::Space;
 use iced_x86::{Decoder, DecoderOptions, Instruction};
 use linux_raw_sys::general::PROT_EXEC;
+use protocol::steer::Mapping;
 use recording::process::ContentId;
 use std::collections::HashMap;
 use std::rc::Rc;
-use symbols::Module;
+use symbols::Activation;
 use timeline::{Error, Replayer};
+use values::Binary;
 
 /// In a longer function, loops are stepped through.
 const MAX_FUNCTION: u64 = 1 << 20;
@@ -118,7 +119,7 @@ impl<'a> Code<'a> {
 
     /// The entries of the functions called `name`.
     pub fn entries(&self, name: &str) -> Vec<u64> {
-        let runnable = self.space.0.iter().filter(|it| u32::from(it.protection) & PROT_EXEC != 0);
+        let runnable = self.space.0.iter().filter(|it| is_runnable(it));
         let placed = runnable.filter_map(|mapping| {
             let (content, first) = mapping.content?;
             let offsets = self.binary(content)?.elf.function_offsets(name).into_iter();
@@ -137,19 +138,20 @@ impl<'a> Code<'a> {
         all
     }
 
-    /// Where each frame of a stack goes on, innermost first, with no inlined ones.
-    pub fn walk(&self, registers: [u64; 17], read: &mut dyn FnMut(u64) -> Option<u64>) -> Vec<u64> {
-        let (mut files, mut modules) = (Vec::new(), Vec::new());
-        for mapping in &self.space.0 {
-            if let Some((content, offset)) = mapping.content {
-                modules.push(Module { range: mapping.range.clone(), offset, file: files.len() });
-                files.push(content);
-            }
-        }
-        let open = &mut |file: usize| self.stepper.recording.open_file(files[file]).ok();
-        let frames = symbols::stack_with(registers, &modules, open, read, &mut |_, _| None);
-        frames.into_iter().map(|frame| frame.address).collect()
+    /// The frames of a stack, innermost first, with no inlined ones.
+    pub fn walk(&self, registers: [u64; 17], here: &Replayer) -> Vec<Activation> {
+        let load = |it: &Mapping| self.binary(it.content.filter(|_| is_runnable(it))?.0);
+        let loaded: Vec<_> = self.space.0.iter().filter_map(|it| Some((it, load(it)?))).collect();
+        let locate = |address| {
+            let (_, binary) = loaded.iter().find(|it| it.0.range.contains(&address))?;
+            Some((&binary.elf, binary.elf.code_address(self.space.file_at(address)?.1)?))
+        };
+        symbols::activations(registers, &locate, &mut |address| here.word(address))
     }
+}
+
+fn is_runnable(mapping: &Mapping) -> bool {
+    u32::from(mapping.protection) & PROT_EXEC != 0
 }
 
 /// A distance at which `is_inside` holds, and one further doesn't. It holds at 0.

@@ -235,8 +235,8 @@ impl Walker<'_, '_> {
 
     fn go_to(&mut self, site: &Site, direction: Direction) -> Moved<()> {
         match direction {
-            Direction::Forward => self.run(direction, &[site.address], site.slot.saturating_add(1)),
-            Direction::Backward if self.back_to_call(site.address, site.slot)? => Ok(()),
+            Direction::Forward => self.run(direction, &[site.address], site.rsp),
+            Direction::Backward if self.back_to_call(site.address, site.rsp)? => Ok(()),
             // No call made the frame, so a signal did.
             Direction::Backward => {
                 self.go(direction, Hooks { signals: u64::MAX, ..Hooks::default() })

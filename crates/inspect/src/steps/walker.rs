@@ -5,7 +5,7 @@ use super::scope::{Edges, Scope};
 use super::{Direction, Halt, Landing};
 use iced_x86::Instruction;
 use linux_raw_sys::general::{__NR_exit, __NR_exit_group};
-use protocol::condition::{Binary, Condition, Operation};
+use protocol::program::{Binary, Operation, Program};
 use protocol::steer::{Breakpoint, Cause, Hit, Hooks, Position, Seen, State, Thread};
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -26,10 +26,9 @@ pub struct Walker<'w, 'h> {
 
 /// A call in progress that is not inlined.
 pub struct Site {
-    /// Where it goes on.
+    /// Where it goes on, and with which stack pointer.
     pub address: u64,
-    /// Where on the stack that is kept, unless the call is innermost.
-    pub slot: u64,
+    pub rsp: u64,
     pub levels: Levels,
 }
 
@@ -99,20 +98,12 @@ impl<'w, 'h> Walker<'w, 'h> {
     /// The thread's stack, innermost first.
     pub fn sites(&mut self) -> Moved<Vec<Site>> {
         let registers = *self.registers()?.values.first_chunk().expect("there are more");
-        // The walk tells no slots, but reads each return address from its own.
-        let mut reads = Vec::new();
-        let addresses = self.code.walk(registers, &mut |address| {
-            self.history.here().word(address).inspect(|&word| reads.push((address, word)))
+        let activations = self.code.walk(registers, self.history.here()).into_iter();
+        let sites = activations.map_while(|it| {
+            let (address, rsp) = it.registers[State::RIP].zip(it.registers[State::RSP])?;
+            Some(Site { address, rsp, levels: self.code.levels(it.address) })
         });
-        let (mut reads, mut sites) = (reads.into_iter(), Vec::new());
-        for address in addresses {
-            let is_caller = !sites.is_empty();
-            let slot = if is_caller { reads.find(|it| it.1 == address) } else { Some((0, 0)) };
-            let Some((slot, _)) = slot else { break };
-            let levels = self.code.levels(address.wrapping_sub(is_caller.into()));
-            sites.push(Site { address, slot, levels });
-        }
-        Ok(sites)
+        Ok(sites.collect())
     }
 
     /// Goes one instruction.
@@ -122,7 +113,7 @@ impl<'w, 'h> Walker<'w, 'h> {
 
     /// Goes to one of `addresses`, with a stack pointer of at least `depth`.
     pub fn run(&mut self, direction: Direction, addresses: &[u64], depth: u64) -> Moved<()> {
-        let condition = Condition(vec![
+        let condition = Program(vec![
             Operation::Register(State::RSP.to_le_bytes()[0]),
             Operation::Constant(depth),
             Operation::Binary(Binary::Less),

@@ -579,12 +579,16 @@ async function update(asked) {
   const facts = [
     count(now.total, "value") + (now.isDone ? "" : " so far"),
     ...now.count < now.total ? [`thinned to ${now.count.toLocaleString("en-US")}`] : [],
+    ...now.remark === null ? [] : [inert(now.remark)],
     ...now.error !== null && now.count > 0 ? [inert(now.error)] : []
   ];
-  byId("history-facts").textContent = now.count > 0 ? facts.join(", ") : "";
+  byId("history-facts").textContent = byId("history-facts").title = now.count > 0 ? facts.join(", ") : "";
   byId("history-stop").hidden = now.isDone;
   byId("changes").ariaBusy = String(!now.isDone);
-  list.resize(now.count, now.isDone ? inert(now.error ?? "It never changes.") : "Replaying\u2026");
+  list.resize(
+    now.count,
+    now.isDone ? inert(now.error ?? now.remark ?? "It has no value at any time.") : "Replaying\u2026"
+  );
   follow();
   return !now.isDone;
 }
@@ -847,7 +851,10 @@ function showNotes({ notes: marks, isExplored, failure }) {
       const picture = actors.length > 0 ? [rails(actors, notes[index - 1]?.actor ?? null, actor)] : [];
       return [make("span", "number", `${index + 1}`), ...picture, words];
     },
-    classes: (note, index) => `${isCurrent(note, index) ? "current" : ""} ${note.moment === failure?.moment ? "error" : ""}`,
+    classes: (note, index) => {
+      const kind = note.moment === failure?.moment ? "error" : "";
+      return isCurrent(note, index) ? `current ${kind}` : kind;
+    },
     choose: ({ actor, process }, index) => {
       const lanes = summary.value?.lanes.filter((lane) => lane.process === process);
       chosen = { index };
@@ -913,10 +920,10 @@ function showOutput() {
 }
 
 // src/panels/syntax.ts
-var KEYWORDS = `as async await break case catch chan class const continue default defer do else enum
-  extern fn for func go goto if impl import in inline let loop match mod move mut namespace new package
-  pub range return select sizeof static struct switch template throw trait try type typedef union
-  unsafe use using var volatile where while`.split(/\s+/);
+var KEYWORDS = `as async await break case catch chan class const continue default defer do else
+  enum extern fn for func go goto if impl import in inline let loop match mod move mut namespace
+  new package pub range return select sizeof static struct switch template throw trait try type
+  typedef union unsafe use using var volatile where while`.split(/\s+/);
 var KINDS = {
   comment: String.raw`\/\/.*|\/\*.*?(?:\*\/|$)|^\s*\*(?:\s.*|\/|$)`,
   literal: String.raw`"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])'|\b\d[\w.]*`,

@@ -114,7 +114,7 @@ interface Gets {
   place: { time: number | null; written: number };
   event: string | null;
   source: { text: string; isNewer: boolean };
-  changes: Page<Change> & { total: number; reached: number | null };
+  changes: Page<Change> & { total: number; reached: number | null; remark: string | null };
   plot: Plot;
 }
 

@@ -38,6 +38,36 @@ async function opensAtTheFailure(page) {
   await sees(page, LINE, "// sells");
 }
 
+async function showsTheHistoryOfAValue(page) {
+  const value = (name) =>
+    page.locator(".variable", { has: page.locator(`.name:text-is("${name}")`) }).locator(".value");
+  assert.equal(await value("customer").textContent(), "15");
+  await value("customer").click();
+  await sees(page, "#history-facts", "in this call of main");
+  await sees(page, "#changes .current", /^\d+15main at bakery\.c/);
+  await press(page, "d");
+  assert.equal(await value("loaf").textContent(), "0x0");
+  await page.getByRole("button", { name: "from", exact: true }).click();
+  await page.locator('.variable [aria-expanded="false"]').first().waitFor();
+
+  await press(page, "h");
+  await page.keyboard.type("shelf.count\n");
+  await sees(page, "#history-facts", "29 values");
+  await settled(page);
+  const plot = page.locator("#plot");
+  assert.match(await plot.getAttribute("aria-label"), /^Values from 0 to 1[1-4]$/);
+  const { width } = await plot.boundingBox();
+  await plot.click({ position: { x: 64 + ((width - 78) * 3.5) / 29, y: 20 } });
+  await sees(page, LINE, "shelf.count++");
+  await sees(page, "#changes .current", "43bake at bakery.c");
+
+  await press(page, "h");
+  await page.keyboard.type("shelve\n");
+  await sees(page, "#changes .empty", "shelve");
+  await press(page, "x");
+  await press(page, "u");
+}
+
 async function goesToALineOfOutput(page) {
   await page.locator("#output").evaluate((list) => (list.scrollTop = 0));
   await page.locator("#output .row", { hasText: "baked spelt" }).first().click();
@@ -125,6 +155,7 @@ async function fitsThemesAndNarrowWindows(page) {
 
 await withPage(async (page) => {
   await opensAtTheFailure(page);
+  await showsTheHistoryOfAValue(page);
   await goesToALineOfOutput(page);
   await keepsTheMomentInTheAddress(page);
   await showsLanesAndMarks(page);

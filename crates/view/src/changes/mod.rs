@@ -1,5 +1,6 @@
 //! The history of one value. A new question takes the place of the last.
 
+mod answer;
 mod series;
 
 use crate::Subject;
@@ -19,9 +20,10 @@ pub struct Question {
 }
 
 type Shared = Arc<Mutex<Series>>;
+type Job = (Question, Turn, Shared);
 
 pub struct Historian {
-    jobs: Sender<(Question, Turn, Shared)>,
+    jobs: Sender<Job>,
     turns: Turns,
     /// The latest answer, with its number.
     latest: Mutex<(u64, Shared)>,
@@ -29,13 +31,8 @@ pub struct Historian {
 
 impl Historian {
     pub fn start(subject: &Arc<Subject>) -> Self {
-        let (subject, (jobs, queue)) = (Arc::clone(subject), channel::<(Question, Turn, Shared)>());
-        thread::spawn(move || {
-            for (_question, _turn, series) in queue {
-                let _ = &subject;
-                series.lock().expect("a panic ends the process").finish(Some("pending".into()));
-            }
-        });
+        let (subject, (jobs, queue)) = (Arc::clone(subject), channel());
+        thread::spawn(move || answer::answer_all(&subject, queue));
         Self { jobs, turns: Turns::default(), latest: Mutex::default() }
     }
 

@@ -32,8 +32,8 @@ pub struct Series {
     stride: usize,
     last: Option<Counted>,
     total: u64,
-    is_done: bool,
-    error: Option<String>,
+    /// Once there are no more: a remark on them, or why they end early.
+    end: Option<Result<Option<String>, String>>,
 }
 
 /// At most two of `run`, in order. Where there are no numbers, they are its first and its last.
@@ -73,9 +73,9 @@ impl Series {
         }
     }
 
-    pub fn finish(&mut self, error: Option<String>) {
+    pub fn finish(&mut self, end: Result<Option<String>, String>) {
         self.kept.extend(extremes(&std::mem::take(&mut self.run)).chain(self.last.take()));
-        (self.is_done, self.error) = (true, error);
+        self.end = Some(end);
     }
 
     /// Some of those that are kept, and how many of these had come by the moment `at`.
@@ -95,8 +95,9 @@ impl Series {
             "count": self.kept.len(),
             "total": self.total,
             "reached": reached,
-            "isDone": self.is_done,
-            "error": self.error,
+            "isDone": self.end.is_some(),
+            "remark": self.end.as_ref().and_then(|it| it.as_ref().ok()),
+            "error": self.end.as_ref().and_then(|it| it.as_ref().err()),
             "rows": rows.map_while(|index| self.kept.get(index)).map(row).collect::<Value>(),
         })
     }
@@ -130,7 +131,7 @@ mod tests {
                 writer: String::new(),
             });
         }
-        series.finish(None);
+        series.finish(Ok(None));
         let kept: Vec<_> = series.kept.iter().map(|it| it.0).collect();
         assert!(kept.len() <= MAX_KEPT + 3 && kept.is_sorted_by(|a, b| a < b));
         assert!([0, 123_457, 999_999].iter().all(|index| kept.contains(index)));

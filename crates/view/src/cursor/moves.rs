@@ -8,13 +8,12 @@ use crate::turns::Turn;
 use inspect::Library;
 use inspect::steps::{Direction, Landing, Step, Stepper, Stride};
 use protocol::steer::Position;
-use recording::event::Place;
 use recording::folder::{Cause, Failure, Named, Spot, Unfound};
 use recording::moment::Moment;
 use recording::process::Exit;
 use serde_json::Value;
 use std::rc::Rc;
-use timeline::{History, Launcher, Outcome, Replayer};
+use timeline::{History, Launcher, Outcome};
 
 /// How a panic ends a Rust program, and a failed test its harness.
 const PANIC: Exit = Exit::Status(101);
@@ -26,16 +25,6 @@ pub struct Traveller<'a> {
     library: Rc<Library>,
     painter: Painter<'a>,
     history: Option<History<'a>>,
-}
-
-pub fn moment_of(here: &Replayer) -> Moment {
-    let Position { event, ticks, rip, repeats } = here.at().position;
-    Moment { log: here.log(), event, ticks, place: (rip != 0).then_some(Place { rip, repeats }) }
-}
-
-fn position(moment: Moment) -> Position {
-    let (rip, repeats) = moment.place.map_or((0, None), |place| (place.rip, place.repeats));
-    Position { event: moment.event, ticks: moment.ticks, rip, repeats }
 }
 
 /// A moment that names no instruction is reached at its tick.
@@ -86,7 +75,7 @@ impl<'a> Traveller<'a> {
         if let Some(thread) = thread {
             focus.thread = thread;
         }
-        let now = moment_of(history.here());
+        let now = history.here().at().position.moment(history.here().log());
         let landing = match (aim, spot) {
             _ if turn.is_over() => Ok(Landing::Interrupted),
             (Aim::Step(_, stride, direction), _) => {
@@ -129,7 +118,7 @@ impl<'a> Traveller<'a> {
         };
         let place = spot.locate(recording, &subject.logs(process)?, *failure).map_err(words)?;
         let goal = match (spot, failure) {
-            (Spot::Moment(moment), _) => position(moment),
+            (Spot::Moment(moment), _) => moment.into(),
             (Spot::Failure, Some(failure)) => before_failure(*failure),
             (Spot::Start | Spot::Time(_), _) => Position::after(place.1),
             _ => Position::END,

@@ -1,9 +1,8 @@
 //! What there is to see where a replayer stands: threads, a stack, and the variables of one frame.
 
-use super::moves::moment_of;
 use crate::Subject;
 use crate::sources::Sources;
-use inspect::{Library, Stacks, own_frame};
+use inspect::{Asker, Library, Stacks, Variable, own_frame};
 use recording::folder::Frame;
 use serde_json::{Value, json};
 use std::rc::Rc;
@@ -22,20 +21,22 @@ pub struct Painter<'a> {
     subject: &'a Subject,
     sources: &'a Sources,
     library: Rc<Library>,
+    asker: Asker<'a>,
 }
 
 impl<'a> Painter<'a> {
     pub fn new(
         subject: &'a Subject,
         sources: &'a Sources,
-        _launcher: &'a Launcher,
+        launcher: &'a Launcher,
         library: &Rc<Library>,
     ) -> Self {
-        Self { subject, sources, library: Rc::clone(library) }
+        let asker = Asker::new(&subject.recording, launcher, subject.means, Rc::clone(library));
+        Self { subject, sources, library: Rc::clone(library), asker }
     }
 
-    pub fn scene(&mut self, here: &Replayer, focus: Focus) -> Result<Value, Error> {
-        let (threads, moment) = (here.threads()?, moment_of(here));
+    pub fn scene(&self, here: &Replayer, focus: Focus) -> Result<Value, Error> {
+        let (threads, moment) = (here.threads()?, here.at().position.moment(here.log()));
         let ids = || threads.iter().map(|it| it.id);
         let mut candidates = [focus.thread, here.thread()].into_iter().chain(ids());
         let thread = candidates.find(|&it| ids().any(|id| id == it)).unwrap_or(focus.thread);
@@ -43,7 +44,11 @@ impl<'a> Painter<'a> {
         let frames = stacks.of(thread).map(|stack| stack.frames).unwrap_or_default();
         let frame = focus.frame.filter(|&it| it < frames.len());
         let frame = frame.unwrap_or_else(|| self.most_telling(&frames));
-        let (variables, trouble) = (Value::Array(Vec::new()), None::<String>);
+        let (variables, trouble) = match self.asker.variables(here, thread, frame) {
+            Ok(variables) => (variables, None),
+            Err(inspect::Error::Timeline(error)) => return Err(error),
+            Err(error) => (Vec::new(), Some(error.to_string())),
+        };
         Ok(json!({
             "moment": moment,
             "process": self.subject.owner(moment.log),
@@ -51,7 +56,7 @@ impl<'a> Painter<'a> {
             "threads": ids().collect::<Value>(),
             "frame": frame,
             "frames": frames.iter().map(|it| self.frame(it)).collect::<Value>(),
-            "variables": variables,
+            "variables": variables.iter().map(variable).collect::<Value>(),
             "variablesError": trouble,
             "notice": focus.notice,
         }))
@@ -78,4 +83,15 @@ impl<'a> Painter<'a> {
             "source": self.source(frame),
         })
     }
+}
+
+fn variable(it: &Variable) -> Value {
+    json!({
+        "name": it.name,
+        "type": it.type_name,
+        "value": it.value,
+        "isArgument": it.is_argument,
+        "expression": it.expression,
+        "parts": it.parts.iter().map(variable).collect::<Value>(),
+    })
 }

@@ -72,12 +72,17 @@ async function update(asked: Answer): Promise<boolean> {
   const facts = [
     count(now.total, "value") + (now.isDone ? "" : " so far"),
     ...(now.count < now.total ? [`thinned to ${now.count.toLocaleString("en-US")}`] : []),
+    ...(now.remark === null ? [] : [inert(now.remark)]),
     ...(now.error !== null && now.count > 0 ? [inert(now.error)] : []),
   ];
-  byId("history-facts").textContent = now.count > 0 ? facts.join(", ") : "";
+  byId("history-facts").textContent = byId("history-facts").title =
+    now.count > 0 ? facts.join(", ") : "";
   byId("history-stop").hidden = now.isDone;
   byId("changes").ariaBusy = String(!now.isDone);
-  list.resize(now.count, now.isDone ? inert(now.error ?? "It never changes.") : "Replaying…");
+  list.resize(
+    now.count,
+    now.isDone ? inert(now.error ?? now.remark ?? "It has no value at any time.") : "Replaying…",
+  );
   follow();
   return !now.isDone;
 }
