@@ -544,7 +544,7 @@ var list = new List(byId("changes"), {
   draw: ({ index, value, writer, moment }) => {
     const text = make("span", "name", inert(value));
     text.title = `${inert(value)}, at ${moment}`;
-    return [make("span", "number", `${index + 1}`), text, make("span", "aside", inert(writer))];
+    return [make("span", "number", `#${index + 1}`), text, make("span", "aside", inert(writer))];
   },
   classes: (_, index) => {
     const current = answer?.current ?? -1;
@@ -552,9 +552,10 @@ var list = new List(byId("changes"), {
   },
   choose: goTo
 });
-var redraw = onceAFrame(
-  () => drawPlot(canvas, answer?.plot ?? { each: 1, columns: [] }, answer?.current ?? -1)
-);
+function draw() {
+  drawPlot(canvas, answer?.plot ?? { each: 1, columns: [] }, answer?.current ?? -1);
+}
+var redraw = onceAFrame(draw);
 var follow = oneAtATime(async () => {
   const asked = answer;
   if (!asked) return;
@@ -564,10 +565,11 @@ var follow = oneAtATime(async () => {
     count: 0,
     at: scene.value?.moment
   });
-  const current = (reached ?? 0) - 1;
-  if (current !== asked.current) list.reveal(Math.max(current, 0));
+  const current = Math.min(reached ?? 0, asked.count) - 1;
+  const hasMoved = current !== asked.current;
   asked.current = current;
-  redraw();
+  draw();
+  if (hasMoved) list.reveal(Math.max(current, 0));
 });
 async function update(asked) {
   const { id } = asked;
@@ -997,7 +999,7 @@ function showSource() {
 // src/panels/variables.ts
 var opened = /* @__PURE__ */ new Set();
 var [earlier, shown] = [/* @__PURE__ */ new Map(), /* @__PURE__ */ new Map()];
-function draw(variable, depth) {
+function draw2(variable, depth) {
   const { expression, parts } = variable;
   const isOpen = parts.length > 0 && opened.has(expression);
   const name = make(parts.length > 0 ? "button" : "span", "name", inert(variable.name));
@@ -1018,14 +1020,14 @@ function draw(variable, depth) {
   shown.set(expression, variable.value);
   const row = make("div", "variable", name, value, make("span", "aside", inert(variable.type)));
   row.style.setProperty("--depth", `${depth}`);
-  return [row, ...isOpen ? parts.flatMap((part) => draw(part, depth + 1)) : []];
+  return [row, ...isOpen ? parts.flatMap((part) => draw2(part, depth + 1)) : []];
 }
 function render() {
   if (!scene.value) return;
   const { variables, variablesError } = scene.value;
   const [panel, focused] = [byId("variables"), document.activeElement];
   const hadFocus = panel.contains(focused);
-  panel.replaceChildren(...variables.flatMap((variable) => draw(variable, 0)));
+  panel.replaceChildren(...variables.flatMap((variable) => draw2(variable, 0)));
   if (variables.length === 0) {
     panel.append(
       make("p", "empty", inert(variablesError ?? "This frame has no variables that are known."))
@@ -1202,12 +1204,12 @@ var Painter = class {
     this.box(this.colours.line, left - 1, 0, 1, sight.height);
     this.legend();
   }
-  within(x, y, width, draw2) {
+  within(x, y, width, draw3) {
     this.pen.save();
     this.pen.beginPath();
     this.pen.rect(x, y, width, this.sight.height - y);
     this.pen.clip();
-    draw2();
+    draw3();
     this.pen.restore();
   }
   box(colour2, x, y, width, height, alpha = 1) {

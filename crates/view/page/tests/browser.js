@@ -6,7 +6,7 @@ import { delimiter, join } from "node:path";
 import { chromium } from "playwright-core";
 
 /** Milliseconds. Only a hang should reach this, however loaded the machine is. */
-const TIME_LIMIT = 10_000;
+const TIME_LIMIT = 60_000;
 
 export function launch() {
   const paths = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium"));

@@ -44,7 +44,7 @@ async function showsTheHistoryOfAValue(page) {
   assert.equal(await value("customer").textContent(), "15");
   await value("customer").click();
   await sees(page, "#history-facts", "in this call of main");
-  await sees(page, "#changes .current", /^\d+15main at bakery\.c/);
+  await sees(page, "#changes .current", /^#\d+15main at bakery\.c/);
   await press(page, "d");
   assert.equal(await value("loaf").textContent(), "0x0");
   await page.getByRole("button", { name: "from", exact: true }).click();
@@ -53,13 +53,13 @@ async function showsTheHistoryOfAValue(page) {
   await press(page, "h");
   await page.keyboard.type("shelf.count\n");
   await sees(page, "#history-facts", "29 values");
-  await settled(page);
+  await sees(page, "#changes .current", "#290sell");
   const plot = page.locator("#plot");
   assert.match(await plot.getAttribute("aria-label"), /^Values from 0 to 1[1-4]$/);
   const { width } = await plot.boundingBox();
   await plot.click({ position: { x: 64 + ((width - 78) * 3.5) / 29, y: 20 } });
   await sees(page, LINE, "shelf.count++");
-  await sees(page, "#changes .current", "43bake at bakery.c");
+  await sees(page, "#changes .current", "#43bake at bakery.c");
 
   await press(page, "h");
   await page.keyboard.type("shelve\n");

@@ -33,7 +33,7 @@ const list = new List<Change>(byId("changes"), {
   draw: ({ index, value, writer, moment }) => {
     const text = make("span", "name", inert(value));
     text.title = `${inert(value)}, at ${moment}`;
-    return [make("span", "number", `${index + 1}`), text, make("span", "aside", inert(writer))];
+    return [make("span", "number", `#${index + 1}`), text, make("span", "aside", inert(writer))];
   },
   classes: (_, index) => {
     const current = answer?.current ?? -1;
@@ -42,9 +42,11 @@ const list = new List<Change>(byId("changes"), {
   choose: goTo,
 });
 
-const redraw = onceAFrame(() =>
-  drawPlot(canvas, answer?.plot ?? { each: 1, columns: [] }, answer?.current ?? -1),
-);
+function draw(): void {
+  drawPlot(canvas, answer?.plot ?? { each: 1, columns: [] }, answer?.current ?? -1);
+}
+
+const redraw = onceAFrame(draw);
 
 const follow = oneAtATime(async () => {
   const asked = answer;
@@ -55,10 +57,12 @@ const follow = oneAtATime(async () => {
     count: 0,
     at: scene.value?.moment,
   });
-  const current = (reached ?? 0) - 1;
-  if (current !== asked.current) list.reveal(Math.max(current, 0));
+  const current = Math.min(reached ?? 0, asked.count) - 1;
+  const hasMoved = current !== asked.current;
   asked.current = current;
-  redraw();
+  // The plot takes room from the list.
+  draw();
+  if (hasMoved) list.reveal(Math.max(current, 0));
 });
 
 /** Returns whether there is more to come. */
