@@ -9,6 +9,7 @@ mod layout;
 mod names;
 mod routines;
 mod separate;
+mod sources;
 mod stack;
 mod survey;
 
@@ -17,6 +18,7 @@ pub use index::{Description, Index};
 pub use names::{bare, is_named, is_piece, readable};
 pub use routines::{FrameRule, Routine};
 pub use separate::{by_build_id, link_checksum};
+pub use sources::{Author, direct};
 pub use stack::{Activation, Frame, HARDWARE_ORDER, Module, activations, stack, stack_with};
 
 use object::elf::{FileHeader64, PT_DYNAMIC, PT_INTERP, PT_TLS};

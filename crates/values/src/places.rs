@@ -9,6 +9,7 @@ use gimli::{AttributeValue, Operation, constants as dw};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use symbols::{Author, direct};
 
 /// An instruction that a user has named.
 #[derive(Clone, Debug)]
@@ -161,6 +162,21 @@ pub fn functions_named(modules: &Modules, name: &str) -> Result<Named, Error> {
     if found.len() > 1 && found.get(name).is_some_and(|it| !is_written(it)) {
         found.remove(name);
     }
+    // So do they hide the namesakes of libraries that are linked in.
+    let author = |it: &Named| {
+        let source = |&entry: &u64| Some(modules.at(entry)?.declaration_of(entry)?.0);
+        let inlined = it.inlined.iter().filter_map(|it| {
+            let (Frame::Instance(Instance(die)), module) = (&it.frame, modules.at(it.address)?)
+            else {
+                return None;
+            };
+            Some(module.binary.info().declaration(*die)?.0)
+        });
+        let files = it.entries.iter().filter_map(source).chain(inlined);
+        files.map(|file| Author::of(&file.to_string_lossy())).min().unwrap_or(Author::Standard)
+    };
+    let nearest = found.values().map(author).min();
+    found.retain(|path, it| path == name || Some(author(it)) == nearest);
     match found.remove(name) {
         Some(exact) => Ok(exact),
         None if found.len() > 1 => Err(Error::Ambiguous(name.into(), found.into_keys().collect())),
@@ -291,17 +307,4 @@ fn lines(modules: &Modules, name: &Path, line: u64) -> Result<Vec<Place>, Error>
         all.into_iter().map(place).collect::<Vec<_>>()
     };
     Ok(by_call.into_iter().flat_map(starts).collect())
-}
-
-/// `path` with no `.`, and with each `..` undoing the name before it.
-fn direct(path: &Path) -> PathBuf {
-    let mut direct = PathBuf::new();
-    for part in path.components() {
-        match part {
-            std::path::Component::ParentDir => _ = direct.pop(),
-            std::path::Component::CurDir => {}
-            part => direct.push(part),
-        }
-    }
-    direct
 }

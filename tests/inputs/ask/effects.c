@@ -7,7 +7,8 @@ struct box {
     int width, height;
 };
 
-static int resized, widths[100];
+static int resized;
+int widths[100];
 
 WHOLE int same(int n) { return n; }
 

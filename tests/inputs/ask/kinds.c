@@ -38,7 +38,8 @@ static node last = {.name = "last", .real = 2.5, .level = -3};
 static node first = {&last, NULL, {{1, 2}, {3, 4}}, {7}, 1, 9};
 static void *nothing;
 static int *inside = &grid[1][1];
-static int (*action)(const char *) = puts;
+static int act(const char *what) { return puts(what); }
+static int (*action)(const char *) = act;
 static _Thread_local int mine = 11;
 
 __attribute__((noinline)) double look(struct point corner, double scale, const node *list, int n) {

@@ -117,7 +117,7 @@ fn floating_point_in_a_condition_leaves_the_programs_own_alone() {
     // An inexact division would set a flag that the log's checks see.
     let hits = subject.rows("print", &["main", "--if", "argc / 3.0 > 0.1"]);
     assert_eq!(hits.len(), 1);
-    assert_eq!(subject.by_gdb(&hits[0]["moment"], &["$mxcsr"]), ["[ IM DM ZM OM UM PM ]"]);
+    assert_eq!(subject.by_gdb(&hits[0]["moment"], &["$mxcsr"]), [0x1f80.to_string()]);
 }
 
 #[test]

@@ -86,18 +86,14 @@ fn answers_can_be_undone_left_open_or_given_for_a_whole_function() {
         doubtful.contains("fault is in resize") && doubtful.contains("It may also be"),
         "{doubtful}"
     );
-    assert!(shown("t\ny\nn\n").contains("the fault is in main."));
+    assert!(shown("t\nn\ny\n").contains("the fault is in main."));
     converse(&subject, "n\n").expect_status(125).expect_message(&["input ended"]);
 
     // Without `sum`, which is most of the tree, the calls of `one` are left.
     let subject = Subject::build("sums.c", &["-O0"]);
     subject.record(&[], &["4", "0", "0"]).expect_status(0);
-    let trusting = converse(&subject, "t\nt\ny\n").expect_status(0).out();
-    assert_eq!(
-        [" sum(", " one(", " main("].map(|it| trusting.matches(it).count()),
-        [1; 3],
-        "{trusting}"
-    );
+    let trusting = converse(&subject, "t\nd\nt\n").expect_status(0).out();
+    assert_eq!([" sum(", " one("].map(|it| trusting.matches(it).count()), [1; 2], "{trusting}");
 }
 
 #[test]

@@ -23,6 +23,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::ops::{ControlFlow, Range};
 use std::rc::Rc;
+use symbols::Author;
 use timeline::{Enquirer, History, Launcher, Means};
 use values::{Module, Modules};
 
@@ -270,9 +271,9 @@ impl Location {
     /// inlined there.
     fn of(modules: &Modules, address: u64) -> Self {
         let mut all = modules.describe(address);
-        let own = all.iter().position(|it| {
-            it.source.as_ref().is_some_and(|it| crate::stacks::is_own_source(&it.0))
-        });
+        let own = all
+            .iter()
+            .position(|it| it.source.as_ref().is_some_and(|it| Author::of(&it.0) == Author::User));
         let found = all.swap_remove(own.unwrap_or(all.len() - 1));
         let (file, line) = found.source.unzip();
         Self { function: found.function, file, line }

@@ -1,8 +1,8 @@
 //! Lists a binary's functions, and tells the user's from those of libraries that are linked in.
 
-use crate::stacks::is_own_source;
 use std::collections::BTreeMap;
 use std::ops::Range;
+use symbols::Author;
 use values::Module;
 
 /// With no DWARF, these begin the names of standard libraries' functions.
@@ -45,8 +45,9 @@ pub fn of(module: &Module) -> Vec<Routine> {
         routine.symbols.push(symbol);
     }
     let source = |it: &Routine| module.declaration_of(module.loaded(it.range.start));
-    let is_written =
-        |it: &Routine| source(it).is_some_and(|it| is_own_source(&it.0.to_string_lossy()));
+    let is_written = |it: &Routine| {
+        source(it).is_some_and(|it| Author::of(&it.0.to_string_lossy()) == Author::User)
+    };
     let is_described = module.is_own() && binary.has_dwarf() && all.values().any(is_written);
     for routine in all.values_mut() {
         routine

@@ -5,8 +5,8 @@ use recording::folder::{AttachmentKind, Recording};
 use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Component, Path, PathBuf};
-use symbols::{MAX_SOURCE, MAX_SOURCES, MAX_SOURCES_SIZE};
+use std::path::{Path, PathBuf};
+use symbols::{MAX_SOURCE, MAX_SOURCES, MAX_SOURCES_SIZE, direct};
 
 /// Where distributions put their libraries and headers.
 const INSTALLED: [&str; 5] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/include"];
@@ -26,19 +26,6 @@ pub struct Sources<'a> {
 
 fn is_installed(path: &Path) -> bool {
     INSTALLED.iter().any(|folder| path.starts_with(folder))
-}
-
-/// `path` with each `..` undoing the name before it, since a build folder may be gone.
-fn direct(path: &Path) -> PathBuf {
-    let mut direct = PathBuf::new();
-    for part in path.components() {
-        if part == Component::ParentDir && direct.file_name().is_some() {
-            direct.pop();
-        } else {
-            direct.push(part);
-        }
-    }
-    direct
 }
 
 /// Whether `path` is in `folder`, and is no hidden file there such as `.env` or `.git/config`.

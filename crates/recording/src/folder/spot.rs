@@ -174,6 +174,7 @@ impl Spot {
         let began_by =
             |log: &LogId, time| recording.logs.get(log).is_some_and(|it| it.begun.time <= time);
         match self {
+            _ if logs.is_empty() => Err(Unfound::Refused("the process was not recorded".into())),
             Self::Start => Ok(first_program(recording, logs)),
             Self::End | Self::Failure => Ok(logs[logs.len() - 1]),
             Self::Moment(moment) if logs.contains(&moment.log) => Ok(moment.log),

@@ -66,16 +66,22 @@ impl Asker<'_> {
     pub(super) fn question(&self, history: &mut History, node: &Node) -> Result<Question, Error> {
         let (log, thread, mut actions, mut more_actions) =
             (history.stretch().log, node.thread, Vec::new(), 0);
-        self.actions(history, node.at..node.end, &mut |item| {
-            match item {
-                Item::Action(by, _, action) if by == thread && actions.len() < MAX_ACTIONS => {
-                    actions.push(action)
+        // After a tail call of `printf`, it is the `ret` itself that shows what was printed.
+        let past = Position { ticks: node.end.ticks.saturating_add(1), rip: 1, ..node.end };
+        self.actions(
+            history,
+            node.at..if node.has_returned { past } else { node.end },
+            &mut |item| {
+                match item {
+                    Item::Action(by, _, action) if by == thread && actions.len() < MAX_ACTIONS => {
+                        actions.push(action)
+                    }
+                    Item::Action(by, ..) => more_actions += u64::from(by == thread),
+                    _ => {}
                 }
-                Item::Action(by, ..) => more_actions += u64::from(by == thread),
-                _ => {}
-            }
-            ControlFlow::Continue(())
-        })?;
+                ControlFlow::Continue(())
+            },
+        )?;
         let modules = &self.modules(&history.here().mappings()?);
         let back = activations(history.here(), modules, thread)?.get(1).map(|it| it.address);
         let function = signature(modules, node.entry);
