@@ -1,4 +1,5 @@
-//! Makes a smaller recording out of another: of one process, or of the last moments before a failure.
+//! Makes a smaller recording out of another: of one process, or of the last moments before a
+//! failure.
 //!
 //! [`plan`] chooses what to keep from the logs alone. [`make`] replays each log to where it is cut,
 //! stores a fresh checkpoint there, and copies the rest. Event numbers and ticks stay as they were,

@@ -1,7 +1,7 @@
 //! Between a replaying engine and the timeline.
 //!
-//! The engine is started with the argument [`ARGUMENT`], and confines itself. Its standard input is a
-//! pipe that carries one log's entries, uncompressed, to their end. Its standard output is a
+//! The engine is started with the argument [`ARGUMENT`], and confines itself. Its standard input is
+//! a pipe that carries one log's entries, uncompressed, to their end. Its standard output is a
 //! [`crate::channel`]. A freshly started engine replays entries that first build a program, or a
 //! checkpoint's state; a forked log is replayed by a fork of the engine that replays its parent.
 //!

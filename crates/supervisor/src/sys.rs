@@ -49,8 +49,8 @@ pub fn execute(
     io::Error::last_os_error()
 }
 
-/// Has the kernel give the programs that this process executes the same addresses each time, unless a
-/// container's filter forbids that.
+/// Has the kernel give the programs that this process executes the same addresses each time, unless
+/// a container's filter forbids that.
 pub fn stop_randomizing() {
     const QUERY: libc::c_ulong = 0xffff_ffff;
     // SAFETY: these touch no memory, and change only later programs.

@@ -42,8 +42,9 @@ pub struct Frame {
 
 /// The innermost 64 frames of a stack, innermost first, as far as they can be found.
 ///
-/// `registers` are `rax`, `rcx`, `rdx`, `rbx`, `rsp`, `rbp`, `rsi`, `rdi`, `r8` to `r15`, and `rip`.
-/// `open` is asked at most once for each file. `read` gives the word of memory at an address.
+/// `registers` are `rax`, `rcx`, `rdx`, `rbx`, `rsp`, `rbp`, `rsi`, `rdi`, `r8` to `r15`, and
+/// `rip`. `open` is asked at most once for each file. `read` gives the word of memory at an
+/// address.
 pub fn stack(
     registers: [u64; 17],
     modules: &[Module],
@@ -60,7 +61,8 @@ pub fn stack(
     })
 }
 
-/// The same, but `describe` is asked about each linked address in a file, as [`Index::describe`] is.
+/// The same, but `describe` is asked about each linked address in a file, as [`Index::describe`]
+/// is.
 pub fn stack_with(
     registers: [u64; 17],
     modules: &[Module],

@@ -20,8 +20,8 @@ pub struct Launcher {
 }
 
 impl Launcher {
-    /// `wrapper` holds words to put before the engine's command. An engine that can't confine itself
-    /// replays nothing.
+    /// `wrapper` holds words to put before the engine's command. An engine that can't confine
+    /// itself replays nothing.
     pub fn new(executable: OwnedFd, wrapper: &OsStr) -> io::Result<Self> {
         let words = wrapper.as_bytes().split(u8::is_ascii_whitespace);
         let words = words.filter(|word| !word.is_empty()).map(OsStr::from_bytes);

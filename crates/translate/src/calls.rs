@@ -32,8 +32,8 @@ const STUB_SIZE: u64 = 128;
 /// Where in the [`return_stubs`] an entry of the table points that no call has set.
 pub const NO_RETURN: u64 = STUBS as u64 * STUB_SIZE + GUEST_ADDRESS as u64;
 
-/// The code that every real `ret` goes to, for address `host`. It faults only as the `ret` would, or
-/// if the stack is read-only, and has then borrowed rsi.
+/// The code that every real `ret` goes to, for address `host`. It faults only as the `ret` would,
+/// or if the stack is read-only, and has then borrowed rsi.
 pub fn return_stubs(host: u64, miss: u64) -> Vec<u8> {
     let mut block = Block::default();
     let out = &mut Emitter::bare(&mut block, host, miss);

@@ -1,8 +1,9 @@
 //! Instructions that have reached shared memory, whose operand the machine may send elsewhere.
 //!
-//! The operand's address goes to a routine of the machine's, which leaves it alone if it is private.
-//! The instruction then runs on the address that comes back, and if it writes, a second routine
-//! follows. The routines run on a small stack among the slots, and change no register or flag.
+//! The operand's address goes to a routine of the machine's, which leaves it alone if it is
+//! private. The instruction then runs on the address that comes back, and if it writes, a second
+//! routine follows. The routines run on a small stack among the slots, and change no register or
+//! flag.
 
 use crate::emit::Emitter;
 use crate::operand::{Prefixes, number, unused_base};

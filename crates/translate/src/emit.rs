@@ -147,8 +147,8 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// The header for a direct jump that ticks at `rip`. Returns where in it the entry is: `jrcxz` is
-    /// short, so the way out of a tick that keeps the flags comes first.
+    /// The header for a direct jump that ticks at `rip`. Returns where in it the entry is: `jrcxz`
+    /// is short, so the way out of a tick that keeps the flags comes first.
     pub fn tick(&mut self, rip: u64, flags_are_dead: bool) -> u8 {
         if flags_are_dead {
             self.count(slots::counter(rip));

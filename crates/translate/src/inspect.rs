@@ -39,7 +39,8 @@ pub fn is_atomic(bytes: &[u8]) -> bool {
     crate::divert::is_atomic(&Decoder::new(64, bytes, DecoderOptions::NONE).decode())
 }
 
-/// A repeated string instruction that only writes to where rdi points, and the size of its elements.
+/// A repeated string instruction that only writes to where rdi points, and the size of its
+/// elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Bulk {
     /// `rep movs`.

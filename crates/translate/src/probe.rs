@@ -2,10 +2,10 @@
 //! touch chosen memory.
 //!
 //! An operand at a fixed address is decided here, and costs nothing. Any other is looked up as the
-//! code runs, in two *filters*: tables of a byte for each value of 16 bits of its address. The first
-//! knows the 64 KB that it lies in, and the second its very byte, so a hot neighbour of a watched
-//! word stays in the cache. A filter may pass what is 4 GB from a watched address, so the machine's
-//! caller looks again, with [`accesses`].
+//! code runs, in two *filters*: tables of a byte for each value of 16 bits of its address. The
+//! first knows the 64 KB that it lies in, and the second its very byte, so a hot neighbour of a
+//! watched word stays in the cache. A filter may pass what is 4 GB from a watched address, so the
+//! machine's caller looks again, with [`accesses`].
 
 use crate::block::Target;
 use crate::emit::{Emitter, RCX};

@@ -11,7 +11,8 @@ pub const END: u32 = START + (2 << 20);
 /// How many counters share the ticks. Each tick waits for the store of the last one on its counter,
 /// and on one counter that chain would be the longest in a branchy program.
 pub const COUNTER_COUNT: usize = 16;
-/// The counters: 32 bits each of ticks left before the machine is called. None is 0 while code runs.
+/// The counters: 32 bits each of ticks left before the machine is called. None is 0 while code
+/// runs.
 pub const COUNTERS: u32 = START + 0x800;
 /// The guest's rcx, while a tick or an indirect transfer uses the register; or its rdi, in a `ret`.
 pub const RCX: u32 = COUNTERS + 64;

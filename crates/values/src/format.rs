@@ -157,6 +157,9 @@ impl<'a> Formatter<'a> {
             (Kind::Pointer { target, is_reference }, _) => {
                 return self.pointer(&target.get(), number as u64, *is_reference);
             }
+            _ if ty.proper == crate::types::WORD && i32::try_from(number as i64).is_err() => {
+                format!("{number:#x}")
+            }
             _ => integer(),
         };
         self.out += &text;

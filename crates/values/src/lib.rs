@@ -1,8 +1,8 @@
 //! What names and expressions mean in a program, and how values are shown.
 //!
-//! Nothing is evaluated here. An [`Expression`] is compiled, in a [`Scope`], to a [`Value`]: programs
-//! that say where its bytes are. A [`Capture`] of that is taken down by a replayer as it runs, or by
-//! whoever holds one that stands still, and is then shown as gdb would show it.
+//! Nothing is evaluated here. An [`Expression`] is compiled, in a [`Scope`], to a [`Value`]:
+//! programs that say where its bytes are. A [`Capture`] of that is taken down by a replayer as it
+//! runs, or by whoever holds one that stands still, and is then shown as gdb would show it.
 
 mod abi;
 mod binary;

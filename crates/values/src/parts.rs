@@ -60,8 +60,8 @@ impl Value {
         (0..length.min(most)).filter_map(element).collect()
     }
 
-    /// What it points to, which is `count` elements if that is known. For a value that shows what it
-    /// points to with itself, as a string or a slice does, it is that value.
+    /// What it points to, which is `count` elements if that is known. For a value that shows what
+    /// it points to with itself, as a string or a slice does, it is that value.
     pub fn pointee(&self, count: Option<u64>) -> Option<Self> {
         let Kind::Pointer { target, is_reference } = &self.ty.kind else {
             return self.ty.record().map(|_| self.clone());

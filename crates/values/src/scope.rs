@@ -162,7 +162,8 @@ impl<'a> Scope<'a> {
         Value { pieces: Locator { module, site, function }.pieces(die, ty.size), ty }
     }
 
-    /// The locals that may be named: those in scope, innermost first, and then the function's others.
+    /// The locals that may be named: those in scope, innermost first, and then the function's
+    /// others.
     fn locals(&self, function: Option<&str>) -> Vec<(Die, bool)> {
         let Some(info) = self.site.map(|it| it.1.binary.info()) else { return Vec::new() };
         let is_meant = |blocks: &&Vec<Die>| {

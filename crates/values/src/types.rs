@@ -5,6 +5,8 @@ use std::rc::{Rc, Weak};
 
 /// How many members a search looks at. A few types can nest to have billions.
 const MAX_SEARCHED: usize = 4096;
+/// The name of the type of a register that may hold a number or an address.
+pub const WORD: &str = "<word>";
 
 #[derive(Clone)]
 pub struct Type {

@@ -94,6 +94,11 @@ impl Value {
         Self::at(Type::integer(4, true), Some(Code::constant(address)))
     }
 
+    /// The same, as a word of no known type. It is shown in hexadecimal if it is large.
+    pub fn untyped(self) -> Self {
+        Self { ty: Type::new(crate::types::WORD, 8, Kind::Integer { is_signed: true }), ..self }
+    }
+
     /// One that was optimised out.
     pub fn absent() -> Self {
         Self::at(Type::integer(4, true), None)

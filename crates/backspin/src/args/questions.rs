@@ -72,7 +72,8 @@ pub struct Calls {
 pub struct Why {
     #[command(flatten)]
     pub asking: Asking,
-    /// Ask this shell command, which reads a call as JSON and exits with 0 (right), 1 (wrong) or 125
+    /// Ask this shell command, which reads a call as JSON and exits with 0 (right), 1 (wrong) or
+    /// 125
     #[arg(long, value_name = "CMD")]
     pub oracle: Option<OsString>,
 }

@@ -3,7 +3,8 @@
 use crate::subject::{C_BUILDS, RUST_BUILDS, Subject, text};
 use serde_json::{Value, json};
 
-/// The calls of these functions in the tree, each with its depth, its arguments' values and its end.
+/// The calls of these functions in the tree, each with its depth, its arguments' values and its
+/// end.
 fn outline(subject: &Subject, functions: &[&str]) -> Vec<String> {
     let line = |call: &Value| {
         let arguments: Vec<_> = call["args"].as_object().unwrap().values().map(text).collect();

@@ -6,9 +6,8 @@ use crate::subject::{C_BUILDS, RUST_BUILDS, Subject, text};
 fn each_change_has_its_thread_its_line_and_a_moment_at_which_gdb_sees_it() {
     for flags in C_BUILDS {
         let subject = Subject::recorded("changes.c", flags);
-        let [first, own, other] =
-            <[_; 3]>::try_from(subject.rows("history", &["counter"])).unwrap();
-        assert!(first["value"] == "5" && first["initial"] == true, "{first}");
+        let [own, other] = <[_; 2]>::try_from(subject.rows("history", &["counter"])).unwrap();
+        assert!(own["previous"] == "5" && other["previous"] == "6", "{own} {other}");
         for (change, value) in [(&own, "6"), (&other, "106")] {
             assert!(change["value"] == value && change["function"] == "add", "{change}");
             assert!(
@@ -17,7 +16,10 @@ fn each_change_has_its_thread_its_line_and_a_moment_at_which_gdb_sees_it() {
             );
             assert_eq!(subject.by_gdb(&change["moment"], &["counter"]), [value]);
         }
-        assert!(own["thread"] == first["thread"] && own["thread"] != other["thread"]);
+        assert!(own["thread"] != other["thread"]);
+        assert!(subject.ask("history", &["counter"]).out().contains(" 5  (at first)\n"));
+        let still = subject.ask("history", &["laps", "--json"]).expect_status(0);
+        assert!(still.expect_message(&["it is 0 throughout"]).stdout.is_empty());
     }
 }
 
@@ -25,7 +27,7 @@ fn each_change_has_its_thread_its_line_and_a_moment_at_which_gdb_sees_it() {
 fn what_the_kernel_or_a_library_writes_is_put_down_to_the_line_that_called_it() {
     let subject = Subject::recorded("changes.c", &["-O0"]);
     let changes = subject.rows("history", &["line"]);
-    let (read, filled) = (&changes[1], changes.last().unwrap());
+    let (read, filled) = (&changes[0], changes.last().unwrap());
     assert!(text(&read["value"]).starts_with("\"abc") && read["syscall"] == "read", "{read}");
     assert!(read["function"] == "main" && read["line"] == subject.line("reads"), "{read}");
     assert!(text(&filled["value"]).starts_with("\"xxc") && filled["syscall"].is_null(), "{filled}");
@@ -118,7 +120,7 @@ fn rusts_and_cpps_variables_are_followed_by_their_paths() {
         let changes = subject.rows("history", &["DRAWN + 0"]);
         assert_eq!(
             changes.iter().map(|it| text(&it["value"])).collect::<Vec<_>>(),
-            ["0", "1", "3", "6"]
+            ["1", "3", "6"]
         );
         assert_eq!(changes[1]["function"], "kinds::Drawing::draw");
     }
@@ -133,7 +135,7 @@ fn rusts_and_cpps_variables_are_followed_by_their_paths() {
 fn a_pack_and_a_cut_answer_as_the_recording_does() {
     let subject = Subject::recorded("changes.c", &["-O2"]);
     let whole = subject.rows("history", &["table.before"]);
-    let from = text(&subject.rows("history", &["line"])[1]["moment"]);
+    let from = text(&subject.rows("history", &["line"])[0]["moment"]);
     subject.sandbox.backspin(&["pack", "--from", &from, "-o", "cut"]).expect_status(0);
     let cut = subject
         .sandbox
@@ -141,5 +143,5 @@ fn a_pack_and_a_cut_answer_as_the_recording_does() {
         .expect_status(0)
         .out();
     let cut: Vec<serde_json::Value> = cut.lines().map(|it| it.parse().unwrap()).collect();
-    assert_eq!((cut.len(), &cut[1..]), (11, &whole[1..]));
+    assert_eq!((cut.len(), &cut), (10, &whole));
 }

@@ -58,10 +58,12 @@ impl Subject {
         outcome.out().lines().map(|it| it.parse().unwrap()).collect()
     }
 
-    /// The values in a history.
+    /// The values in a history, from the first on.
     #[track_caller]
     pub fn values(&self, args: &[&str]) -> Vec<String> {
-        self.rows("history", args).iter().map(|it| text(&it["value"])).collect()
+        let rows = self.rows("history", args);
+        let first = rows.first().map(|it| &it["previous"]).filter(|it| !it.is_null());
+        first.into_iter().chain(rows.iter().map(|it| &it["value"])).map(text).collect()
     }
 
     /// The values that each hit prints, with commas between them.

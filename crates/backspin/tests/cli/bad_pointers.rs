@@ -6,7 +6,8 @@ use linux::calls::{Arg, Call, SUBJECTS, Support};
 
 use crate::support::sandbox::Sandbox;
 
-/// These take addresses that they don't follow, would end the sweep, or reach beyond its namespaces.
+/// These take addresses that they don't follow, would end the sweep, or reach beyond its
+/// namespaces.
 const LEFT_OUT: &str = "mmap mremap munmap mprotect madvise brk shmat shmdt clone ptrace
     ARCH_SET_FS PR_SET_SECCOMP SECCOMP_SET_MODE_STRICT
     add_key request_key keyctl reboot kexec_load kexec_file_load init_module finit_module

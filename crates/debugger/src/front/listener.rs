@@ -1,5 +1,5 @@
-//! Where a debugger connects. Whoever does can read all that was recorded, and run code as the user.
-//! So a port is on loopback, and other users are turned away from it.
+//! Where a debugger connects. Whoever does can read all that was recorded, and run code as the
+//! user. So a port is on loopback, and other users are turned away from it.
 
 use crate::Error;
 use crate::remote::Socket;

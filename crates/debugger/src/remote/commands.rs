@@ -74,7 +74,8 @@ impl Server<'_, '_> {
             "keep" | "drop" => {
                 self.target.set_kept(rest.parse().map_err(|_| malformed())?, name == "keep")?
             }
-            // A command begins in this thread. It may step by `lines`, or `over` them and their calls.
+            // A command begins in this thread. It may step by `lines`, or `over` them and their
+            // calls.
             "begin" => {
                 let [thread, how, catches_signals] = fields(rest, ' ')?;
                 self.points.catches_signals = catches_signals == "1";
@@ -93,7 +94,8 @@ impl Server<'_, '_> {
                 let lines = rest.split_whitespace().map(line).collect::<Result<_, Error>>()?;
                 self.lines.0 = Some(Lines::new(lines, self.target)?);
             }
-            // Watchpoints count only if they change this expression, in a frame with these registers.
+            // Watchpoints count only if they change this expression, in a frame with these
+            // registers.
             "changing" if rest.is_empty() => self.points.changing = None,
             "changing" => {
                 let [values, listing] = fields(rest, '\n')?;
@@ -106,7 +108,8 @@ impl Server<'_, '_> {
         Ok(String::new())
     }
 
-    /// JSON of the recording's name, and of each note's moment, text and whether it is this process's.
+    /// JSON of the recording's name, and of each note's moment, text and whether it is this
+    /// process's.
     fn notes(&self) -> String {
         let (recording, terminal) = (self.target.recording(), self.around.terminal);
         let notes = recording.annotations.iter().map(|Annotation { moment, text }| {

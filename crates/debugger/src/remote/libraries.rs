@@ -1,8 +1,8 @@
 //! Tells the debugger the libraries, by their paths in the sysroot.
 //!
 //! A gdb that was built without XML walks the loader's list by itself, and would open a relative
-//! path on this machine, where the file may have been rebuilt. So in what that gdb reads of the list,
-//! each name is at an address that no program has, and there it finds our path.
+//! path on this machine, where the file may have been rebuilt. So in what that gdb reads of the
+//! list, each name is at an address that no program has, and there it finds our path.
 
 use super::objects::attribute;
 use super::{Reply, Server};

@@ -179,7 +179,8 @@ impl Server<'_, '_> {
         match kind {
             b'?' => self.stop_reply(self.target.stop),
             b'g' => {
-                // After a `goto`, gdb looks at its thread once more before it learns that that is gone.
+                // After a `goto`, gdb looks at its thread once more before it learns that that is
+                // gone.
                 let state = self
                     .target
                     .registers(self.selected)

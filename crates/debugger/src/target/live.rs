@@ -84,8 +84,8 @@ impl Live {
 }
 
 impl Target<'_> {
-    /// The replay is at the end of its log. Returns `None` once there is more of that, and otherwise
-    /// why the move ends.
+    /// The replay is at the end of its log. Returns `None` once there is more of that, and
+    /// otherwise why the move ends.
     pub(super) fn carry_on(&mut self, console: &mut dyn Console) -> Result<Option<Why>, Error> {
         let (log, end) = (self.log(), Ok(Some(Why::End(Direction::Forward))));
         let Some(live) = self.live.as_mut().filter(|_| self.logs.last() == Some(&log)) else {

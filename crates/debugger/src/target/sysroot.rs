@@ -1,4 +1,5 @@
-//! A folder in which a debugger finds a recording's programs and libraries, by their recorded paths.
+//! A folder in which a debugger finds a recording's programs and libraries, by their recorded
+//! paths.
 //!
 //! Each is the stored file, or a link to it. An installed file that this machine has too, byte for
 //! byte, is a link to that one, beside which the debugger finds its pretty-printers and debugging
@@ -62,8 +63,8 @@ impl Sysroot {
         self.folder.join(&name[1..])
     }
 
-    /// Adds a stored file that the program knew as `path`, and returns the path that it gets. That is
-    /// another if `path` is relative, odd or taken.
+    /// Adds a stored file that the program knew as `path`, and returns the path that it gets. That
+    /// is another if `path` is relative, odd or taken.
     pub fn add(
         &mut self,
         recording: &Recording,

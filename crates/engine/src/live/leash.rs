@@ -2,7 +2,8 @@
 //!
 //! Breakpoints are not here: the debugger has them in a replay that follows the log. So before the
 //! program does anything that others could see, and now and then while it computes, it logs how far
-//! it has come, and waits until that replay has got there with no hit. All its threads wait with it.
+//! it has come, and waits until that replay has got there with no hit. All its threads wait with
+//! it.
 
 use super::calls::Call;
 use super::host::thread::HostThread;

@@ -1,4 +1,5 @@
-//! Questions about values and calls. Each is compiled to an enquiry, which replayers answer as they run.
+//! Questions about values and calls. Each is compiled to an enquiry, which replayers answer as they
+//! run.
 
 pub mod calls;
 pub mod history;

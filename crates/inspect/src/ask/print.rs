@@ -44,8 +44,8 @@ struct Printer<'p> {
 }
 
 impl Asker<'_> {
-    /// Shows `visit` each hit. Says whether the condition was optimised out at any place, whose hits
-    /// are then left out.
+    /// Shows `visit` each hit. Says whether the condition was optimised out at any place, whose
+    /// hits are then left out.
     pub fn print(
         &self,
         query: &Query,

@@ -89,7 +89,8 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// The debug files of `recording`'s binaries, and if wanted their sources, that it has not attached.
+/// The debug files of `recording`'s binaries, and if wanted their sources, that it has not
+/// attached.
 pub fn find(recording: &Recording, search: &Search) -> Result<Found, Error> {
     let mut library = Library::default();
     for folder in search.symbols {

@@ -26,7 +26,8 @@ fn split(text: &[u8], ends: impl Fn(u8) -> bool) -> (&[u8], &[u8]) {
 pub(super) fn parse(start: &[u8]) -> Option<Format<'_>> {
     let text = start.strip_prefix(b"#!")?;
     let (line, newline) = split(text, |byte| byte == b'\n');
-    // Without a newline, the kernel's line runs to the last byte of a zero-padded buffer, exclusive.
+    // Without a newline, the kernel's line runs to the last byte of a zero-padded buffer,
+    // exclusive.
     let padded = newline.is_empty() && start.len() < START_SIZE - 1;
     let line = if padded {
         // The padding shields trailing blanks from being trimmed.

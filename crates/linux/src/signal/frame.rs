@@ -84,8 +84,8 @@ impl Frame {
     /// Lays out a frame as the kernel's `get_sigframe` and `x64_setup_rt_frame` do.
     ///
     /// `xsave` is a standard-format XSAVE image of `features`, of 576 bytes or more. None is the
-    /// kernel's forced `SIGSEGV`: the frame would overflow the alternate stack or the address space,
-    /// or the action has no `SA_RESTORER`.
+    /// kernel's forced `SIGSEGV`: the frame would overflow the alternate stack or the address
+    /// space, or the action has no `SA_RESTORER`.
     pub fn build(
         context: &Context,
         trap: Trap,

@@ -61,7 +61,8 @@ impl Cache {
         }
     }
 
-    /// The instruction at `rip` has faulted on mirrored memory, and should look before it does again.
+    /// The instruction at `rip` has faulted on mirrored memory, and should look before it does
+    /// again.
     pub fn divert(&mut self, rip: u64) {
         let new = || Box::new((Starts::NONE, 0));
         let (diverted, faults) = &mut **self.diverted.entry(rip / PAGE).or_insert_with(new);
@@ -112,8 +113,8 @@ impl Cache {
         is_secure.then_some(region)
     }
 
-    /// Ends the suspension of the secure page of `address`, if it has one. Says whether that brought
-    /// blocks back.
+    /// Ends the suspension of the secure page of `address`, if it has one. Says whether that
+    /// brought blocks back.
     pub(super) fn revive(&mut self, regions: &Regions, address: u64) -> bool {
         let start = page_down(address);
         let Some(page) = self.index.page(start).filter(|page| page.suspended) else { return false };

@@ -1,8 +1,8 @@
 //! Chooses between real returns and returns through the table.
 //!
-//! Real ones take more instructions, and win only where the CPU can't keep track of all those jumps.
-//! So they are for programs with much hot code. How much is hot shows only when the cache starts
-//! afresh, so a large program that has settled down gets a second trial.
+//! Real ones take more instructions, and win only where the CPU can't keep track of all those
+//! jumps. So they are for programs with much hot code. How much is hot shows only when the cache
+//! starts afresh, so a large program that has settled down gets a second trial.
 
 /// So much code has few enough returns for the CPU to predict each as a jump.
 const SMALL: u64 = 1 << 20;

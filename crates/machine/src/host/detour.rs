@@ -1,10 +1,11 @@
-//! The accesses to a mirror's real mapping, which other processes race and a truncation makes fault.
+//! The accesses to a mirror's real mapping, which other processes race and a truncation makes
+//! fault.
 //!
-//! Translated code calls the routines here around each instruction that has reached mirrored memory.
-//! They look its page up in a table. If it isn't there, the instruction runs on its own address, and
-//! faults if that is mirrored after all. Otherwise it runs on the shadow: a load only if the real
-//! mapping holds the same, and a store is then copied over. An atomic instruction is both, and is
-//! undone if the real mapping has changed meanwhile. All else leaves the cache.
+//! Translated code calls the routines here around each instruction that has reached mirrored
+//! memory. They look its page up in a table. If it isn't there, the instruction runs on its own
+//! address, and faults if that is mirrored after all. Otherwise it runs on the shadow: a load only
+//! if the real mapping holds the same, and a store is then copied over. An atomic instruction is
+//! both, and is undone if the real mapping has changed meanwhile. All else leaves the cache.
 
 use super::arena::Arena;
 use super::veil::Mirror;
@@ -409,8 +410,8 @@ impl Mirror {
         unsafe { call(&raw const backspin_racing_copy, args, 0) == SUCCEEDED }
     }
 
-    /// Replaces `old` with `new` in the real mapping, if it is there. Their length is a power of two
-    /// up to 16. `None` if it faults.
+    /// Replaces `old` with `new` in the real mapping, if it is there. Their length is a power of
+    /// two up to 16. `None` if it faults.
     pub(crate) fn exchange(self, address: u64, old: &[u8], new: &[u8]) -> Option<bool> {
         let [old_value, new_value] = [old, new].map(|bytes| {
             let mut padded = [0; 16];

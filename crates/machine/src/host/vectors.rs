@@ -135,7 +135,8 @@ impl Vectors {
         &self.0[..features.size()]
     }
 
-    /// Makes this the state of the thread that has `registers`, and will run next on this host thread.
+    /// Makes this the state of the thread that has `registers`, and will run next on this host
+    /// thread.
     pub fn load(&self, registers: &mut Registers) {
         let present = self.0[HEADER.start] & SSE != 0;
         let words = registers.xmm.as_flattened_mut().iter_mut();

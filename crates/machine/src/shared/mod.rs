@@ -72,8 +72,8 @@ impl Machine {
         self.mirrors.remove(range, true)
     }
 
-    /// While the guest's word at `address` is not 0, each atomic instruction on mirrored memory stops
-    /// with [`Stop::Shared`]. 0 is for never.
+    /// While the guest's word at `address` is not 0, each atomic instruction on mirrored memory
+    /// stops with [`Stop::Shared`]. 0 is for never.
     #[inline]
     pub fn stop_atomics_on(&mut self, address: u64) {
         *self.cache.arena.slot(BRAKE) = address;

@@ -59,7 +59,8 @@ impl Machine {
             && (region.is_writable() || mapping::protect(&pages, 1).is_ok())
     }
 
-    /// Says whether the instruction stands. An atomic one doesn't if its word has changed meanwhile.
+    /// Says whether the instruction stands. An atomic one doesn't if its word has changed
+    /// meanwhile.
     fn unstage(&mut self, mut is_atomic: bool) -> bool {
         let (mut old, mut new): (Page, Page) = ([0; _], [0; _]);
         let mut stands = true;

@@ -1,4 +1,5 @@
-//! Probes miss nothing, and change nothing. The reference is the machine's single steps, which have none.
+//! Probes miss nothing, and change nothing. The reference is the machine's single steps, which have
+//! none.
 
 use crate::campaign::mean_over;
 use crate::guest::Guest;

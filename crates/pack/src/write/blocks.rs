@@ -14,7 +14,8 @@ use zstd::bulk::Compressor;
 /// More would only wait for the disk, and each holds a few blocks.
 const MAX_THREADS: usize = 3;
 
-/// How hard a pack is compressed. A small one is worth waiting for, and a large one has to be quick.
+/// How hard a pack is compressed. A small one is worth waiting for, and a large one has to be
+/// quick.
 #[derive(Clone, Copy)]
 struct Effort {
     level: i32,

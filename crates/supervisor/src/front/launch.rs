@@ -32,8 +32,8 @@ pub struct Launch<'a> {
 }
 
 /// Starts `engine` with the program's arguments. Its handoff must be waiting on `channel`. If it
-/// `is_placed_alike` each time, the kernel adds no chance to its addresses. Returns it with the memory that
-/// engines share.
+/// `is_placed_alike` each time, the kernel adds no chance to its addresses. Returns it with the
+/// memory that engines share.
 pub fn launch(
     engine: BorrowedFd,
     channel: BorrowedFd,

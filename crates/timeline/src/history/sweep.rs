@@ -156,8 +156,8 @@ struct Sweep<'s, 'a> {
 }
 
 impl History<'_> {
-    /// Shows `enquirer` the samples of `span`. Says whether it let that come to its end. The current
-    /// place is then the start of `span`.
+    /// Shows `enquirer` the samples of `span`. Says whether it let that come to its end. The
+    /// current place is then the start of `span`.
     pub fn sweep(
         &mut self,
         span: Range<Position>,

@@ -14,8 +14,8 @@ use symbols::Bytes;
 pub type Point = (u64, u64);
 
 impl Info {
-    /// The entries of the list that `value`, an attribute of `die`, names. `section` is the one that
-    /// holds lists, by the version of DWARF.
+    /// The entries of the list that `value`, an attribute of `die`, names. `section` is the one
+    /// that holds lists, by the version of DWARF.
     pub fn list<'s>(
         &self,
         (die, value): (Die, super::Attribute),

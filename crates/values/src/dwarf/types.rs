@@ -202,6 +202,8 @@ impl Info {
         };
         let qualified = |word: &str| match inner() {
             inner if inner.ends_with('*') => format!("{inner} {word}"),
+            // An array and its elements may both have it.
+            inner if inner.split(' ').next() == Some(word) && !inner.contains('*') => inner,
             inner => format!("{word} {inner}"),
         };
         match entry.tag() {

@@ -4,11 +4,13 @@ use super::{Session, line};
 use crate::args::questions::History;
 use crate::error::{Error, Status};
 use crate::{select, streams};
+use inspect::Location;
 use inspect::history::{Change, Manner, Query};
 use protocol::enquiry::Writer;
 use recording::folder::{Cause, Failure, Spot};
 use recording::moment::Moment;
 use serde_json::json;
+use std::ops::ControlFlow;
 
 pub fn history(args: &History) -> Status {
     let recording = select::open(&args.asking.source)?;
@@ -29,7 +31,8 @@ pub fn history(args: &History) -> Status {
             Manner::Whole
         },
     };
-    let mut count = 0;
+    let (mut count, mut previous) = (0, None);
+    let is_whole = query.manner == Manner::Whole && query.until.is_none();
     let summary = session.ask(|asker| {
         asker.history(&query, &mut |change| {
             count += 1;
@@ -41,9 +44,16 @@ pub fn history(args: &History) -> Status {
                 );
                 return session.row(change.moment, change.thread, &text);
             }
+            let previous = previous.replace(change.value.clone()).filter(|_| is_whole);
+            // What a global was at first is no change, and has no writer.
+            if is_whole && *change.location == Location::default() && change.writer == Writer::None
+            {
+                return ControlFlow::Continue(());
+            }
             session.json(&json!({
                 "moment": change.moment,
                 "value": change.value,
+                "previous": previous,
                 "thread": change.thread,
                 "function": change.location.function,
                 "file": session.file(&change.location),
@@ -63,6 +73,9 @@ pub fn history(args: &History) -> Status {
         streams::say("it is optimised out for a part of that call, where no change is seen");
     }
     match (count, &args.until) {
+        (1, _) if is_whole && let Some(value) = previous => {
+            streams::say(&format!("it is {value} throughout"));
+        }
         (1.., _) => {}
         (_, None) if args.sample => {
             streams::say("no checkpoint has it; `record --checkpoint-every` makes more")

@@ -44,7 +44,8 @@ fn make(call: &mut Call) -> Option<u64> {
 }
 
 /// Makes a call on the pages of `range`, which its first two arguments name, with the real mapping
-/// in place of each mirrored part. It stops where the kernel would, and returns where that part began.
+/// in place of each mirrored part. It stops where the kernel would, and returns where that part
+/// began.
 pub(super) fn make_in_pieces(number: u32, mut args: [u64; 6], range: &Range<u64>) -> (i64, u64) {
     if veil::mirrored(range.clone()).next().is_none() {
         return (kernel::call(number, &args), range.start);

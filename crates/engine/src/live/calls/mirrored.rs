@@ -74,8 +74,8 @@ pub fn point_at_real(call: &mut Call, args: &mut [u64; 6]) -> StandIns {
     stand_ins
 }
 
-/// Makes again a call that failed with EFAULT, if it has pointers inside its arguments that may lead
-/// to mirrored memory, and loses nothing by failing.
+/// Makes again a call that failed with EFAULT, if it has pointers inside its arguments that may
+/// lead to mirrored memory, and loses nothing by failing.
 #[cold]
 pub fn retry(call: &Call, mut args: [u64; 6]) -> Option<i64> {
     let has_pointers = matches!(

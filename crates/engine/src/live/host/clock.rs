@@ -25,8 +25,8 @@ pub enum Arg<'a> {
     Out(&'a mut [u64; 2]),
 }
 
-/// For how many cycles a reading of the time serves, which is about 3 µs. Reading it stalls the CPU,
-/// and its last digits would be much of a compressed log.
+/// For how many cycles a reading of the time serves, which is about 3 µs. Reading it stalls the
+/// CPU, and its last digits would be much of a compressed log.
 const FRESH: u64 = 8192;
 
 pub struct Clock {

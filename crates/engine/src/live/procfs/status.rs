@@ -89,7 +89,8 @@ impl<'a> Subject<'a> {
         })
     }
 
-    /// The positions are those of proc_pid_stat(5). A thread that has ended has zeros for addresses.
+    /// The positions are those of proc_pid_stat(5). A thread that has ended has zeros for
+    /// addresses.
     pub fn stat(&self, text: &[u8]) -> Vec<u8> {
         rewrite_numbers(text, |position, old| match position {
             31 => Some(old | self.thread?.host.queued() & OLD_SIGNALS),

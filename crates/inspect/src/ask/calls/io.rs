@@ -1,7 +1,8 @@
 //! Input and output: system calls, and what is put in the buffers of glibc's streams.
 //!
-//! What a function such as `printf` wrote is what has left its stream's buffer meanwhile or is there
-//! afterwards, less what was there before. So it counts where it was called, and its flush doesn't.
+//! What a function such as `printf` wrote is what has left its stream's buffer meanwhile or is
+//! there afterwards, less what was there before. So it counts where it was called, and its flush
+//! doesn't.
 
 use linux_raw_sys::general as nr;
 use protocol::program::{Binary, KEPT, Operation, Program};

@@ -66,8 +66,9 @@ pub enum Item {
 }
 
 impl Asker<'_> {
-    /// Shows `visit` the calls of `function`, or else those of all the user's functions and the calls
-    /// that these make. Returns at how many places `function` is inlined, where it has no calls.
+    /// Shows `visit` the calls of `function`, or else those of all the user's functions and the
+    /// calls that these make. Returns at how many places `function` is inlined, where it has no
+    /// calls.
     pub fn calls(
         &self,
         logs: &[LogId],

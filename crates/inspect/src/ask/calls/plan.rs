@@ -54,7 +54,8 @@ pub struct Planner<'p, 'a> {
 pub fn signature(modules: &Modules, entry: u64) -> values::Function {
     let register = |name: &str| {
         let expression = Expression::parse(&format!("${name}"));
-        expression.and_then(|it| it.compile(&Scope::global(modules))).unwrap_or(Value::absent())
+        let value = expression.and_then(|it| it.compile(&Scope::global(modules)));
+        value.map_or(Value::absent(), Value::untyped)
     };
     let arguments = || ARGUMENTS.map(|it| (it.into(), register(it))).into();
     let plain =

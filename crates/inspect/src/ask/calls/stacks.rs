@@ -139,8 +139,8 @@ impl<'s, 'a> Stacks<'s, 'a> {
         Some(())
     }
 
-    /// Ends all but the first `count` calls of `thread`. `returned` says how one that has its return
-    /// address at some place has, if it has.
+    /// Ends all but the first `count` calls of `thread`. `returned` says how one that has its
+    /// return address at some place has, if it has.
     fn close<'t>(
         &mut self,
         thread: u32,

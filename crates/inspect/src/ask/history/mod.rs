@@ -296,7 +296,8 @@ impl Question for Follower<'_, '_> {
     }
 }
 
-/// The number that a value's text is, or wraps as an atomic's does, or begins with as a character's.
+/// The number that a value's text is, or wraps as an atomic's does, or begins with as a
+/// character's.
 fn number(value: &str) -> Option<f64> {
     let is_wrapper = value.ends_with('}') && !value.contains(", ");
     let value = if is_wrapper { value.trim_end_matches('}').rsplit(' ').next()? } else { value };

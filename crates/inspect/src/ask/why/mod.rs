@@ -2,7 +2,8 @@
 //!
 //! The *suspect* is the innermost call that is known to be wrong, and at first the whole run. Each
 //! question is of the call inside it that comes nearest to halving the calls that are left there.
-//! Only the heavy calls of the tree are known, and the suspect is replayed again when those run out.
+//! Only the heavy calls of the tree are known, and the suspect is replayed again when those run
+//! out.
 
 mod question;
 mod tree;

@@ -202,7 +202,8 @@ impl Grower<'_, '_> {
             (node.end, node.has_returned) = end(open.rsp);
             let (weight, mut parent) = (node.weight, node.parent);
             if parent == 0 {
-                // A thread's work belongs to the innermost call that started it and outlasts that work.
+                // A thread's work belongs to the innermost call that started it and outlasts that
+                // work.
                 let starters = self.births.get(&thread).into_iter().flatten().rev();
                 parent =
                     starters.copied().find(|&it| self.nodes[it].end == Position::END).unwrap_or(0);

@@ -1,8 +1,8 @@
 //! Priority-inheritance futexes in private memory.
 //!
-//! The process keeps the queue. Whoever unlocks writes the next owner's id, as the kernel would, and
-//! wakes that thread on a word of its own. Waiters are ordered by priority, but lend none: threads
-//! take turns whatever their priorities.
+//! The process keeps the queue. Whoever unlocks writes the next owner's id, as the kernel would,
+//! and wakes that thread on a word of its own. Waiters are ordered by priority, but lend none:
+//! threads take turns whatever their priorities.
 
 use super::read_word;
 use crate::live::calls::Call;

@@ -14,8 +14,8 @@ const HEAD_SIZE: u64 = 24;
 
 /// Marks as its owner's death does each mutex that `thread` holds.
 ///
-/// Another process may add the waiters' bit between our reading and writing a word. So one waiter is
-/// woken regardless, and that sets the bit again when it locks.
+/// Another process may add the waiters' bit between our reading and writing a word. So one waiter
+/// is woken regardless, and that sets the bit again when it locks.
 pub fn release(thread: &Thread, log: &mut Log) {
     let head = thread.robust_list.get();
     if head == 0 {

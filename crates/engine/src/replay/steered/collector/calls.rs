@@ -1,8 +1,8 @@
 //! Traces calls, with a shadow stack for each thread.
 //!
 //! A call begins at its function's entry, however the thread got there, so a tail call is a call
-//! that shares its caller's return. It ends when the thread gives up the slot of its return address:
-//! by a `ret`, or as the next `call` shows after an exception or a `longjmp`.
+//! that shares its caller's return. It ends when the thread gives up the slot of its return
+//! address: by a `ret`, or as the next `call` shows after an exception or a `longjmp`.
 
 use super::outbox::{Out, Outbox, Thread};
 use alloc::collections::BTreeMap;
@@ -168,7 +168,8 @@ impl Tracer {
             stack.tell(out, count + heavy);
             let frames = self.stack.frames.iter().rev().take_while(|it| it.rsp + 1 == line);
             let results = returning.map(|registers| {
-                // After a tail call into a library, only the user's function knows the result's type.
+                // After a tail call into a library, only the user's function knows the result's
+                // type.
                 let (top, own) =
                     (frames.clone().next(), frames.skip(1).find(|it| it.role == Role::Own));
                 for frame in top.into_iter().chain(own) {
