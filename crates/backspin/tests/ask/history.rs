@@ -94,10 +94,10 @@ fn until_gives_the_first_moment_at_which_a_condition_holds() {
 #[test]
 fn checkpoints_are_sampled_and_bisected() {
     let subject = Subject::build("changes.c", &["-O2"]);
-    subject.record(&["--checkpoint-every", "5ms"], &["30000000"]).expect_status(0);
+    subject.sandbox.record_with_checkpoints("5ms", &["./program", "30000000"]).expect_status(0);
     let checkpoints = subject.sandbox.json(&["info"])["checkpoints"].take();
     let samples = subject.rows("history", &["laps", "--sample"]);
-    assert!(samples.len() > 2 && samples.len() == checkpoints.as_array().unwrap().len());
+    assert!(samples.len() == checkpoints.as_array().unwrap().len());
     let middle = &samples[samples.len() / 2];
     assert_eq!(subject.by_gdb(&middle["moment"], &["laps"]), [text(&middle["value"])]);
 

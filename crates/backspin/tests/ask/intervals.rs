@@ -27,10 +27,8 @@ fn all_cores_give_the_same_answers_as_one() {
 #[test]
 fn a_tree_is_stitched_together_where_checkpoints_fall_inside_calls() {
     let subject = Subject::build("sums.c", &["-O0"]);
-    subject
-        .record(&["--checkpoint-every", "1ms"], &["200000", "0", "0", "threads"])
-        .expect_status(0);
-    assert!(subject.sandbox.json(&["info"])["checkpoints"].as_array().unwrap().len() > 1);
+    let command = ["./program", "200000", "0", "0", "threads"];
+    subject.sandbox.record_with_checkpoints("1ms", &command).expect_status(0);
     let alone = subject.sandbox.run(&["taskset", "-c", "0", BACKSPIN, "calls", "latest"]);
     assert_eq!(alone.out().matches(" one(").count(), 200_000);
     assert!(subject.ask("calls", &[]).stdout == alone.stdout);

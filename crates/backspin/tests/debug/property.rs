@@ -16,7 +16,6 @@ use timeline::{History, Launcher, Means, Outcome, Replayer};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::session::compile;
-use crate::support::job::eventually;
 use crate::support::sandbox::Sandbox;
 
 /// The page that `mixed.c` writes to, and the parts of it that are busy: data, and a stack.
@@ -184,14 +183,7 @@ fn wander(
 fn random_moves_find_what_a_plain_run_has_there() {
     let sandbox = Sandbox::new();
     compile(&sandbox, "mixed.c", "mixed", &["-O1", "-static"]);
-    // The run is so short that it may end before any is taken.
-    let has_checkpoints = || {
-        let _ = std::fs::remove_dir_all(sandbox.work().join("run"));
-        let record = ["record", "-o", "run", "--checkpoint-every", "1ms", "--", "./mixed"];
-        sandbox.backspin(&record).expect_status(0);
-        sandbox.json(&["info", "run"])["checkpoints"].get(1).map(drop)
-    };
-    eventually(has_checkpoints).expect("a run with two checkpoints");
+    sandbox.record_with_checkpoints("1ms", &["./mixed"]).expect_status(0);
     let launcher =
         Launcher::new(File::open(env!("BACKSPIN_ENGINE")).unwrap().into(), OsStr::new("")).unwrap();
     let open = |memory, event| {

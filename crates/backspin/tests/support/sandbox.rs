@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 use rustix::process::geteuid;
 use tempfile::TempDir;
 
-use super::job::{Job, Outcome};
+use super::job::{Job, Outcome, eventually};
 use super::program::{Program, files_under};
 
 /// The binary under test.
@@ -135,6 +135,19 @@ impl Sandbox {
     #[track_caller]
     pub fn record(&self, command: &[&str]) -> Outcome {
         self.start_recording(command).finish()
+    }
+
+    /// Records a command as `run`, with at least two checkpoints. A short one may end before they
+    /// are taken, and is then run again.
+    #[track_caller]
+    pub fn record_with_checkpoints(&self, every: &str, command: &[&str]) -> Outcome {
+        let attempt = || {
+            let _ = fs::remove_dir_all(self.work().join("run"));
+            let flags = ["record", "-o", "run", "--checkpoint-every", every, "--"];
+            let outcome = self.backspin(&[&flags, command].concat());
+            self.json(&["info", "run"])["checkpoints"].get(1).map(|_| outcome)
+        };
+        eventually(attempt).expect("a run with two checkpoints")
     }
 
     /// Checks that the latest recording replays as `recorded` and verifies, with the working

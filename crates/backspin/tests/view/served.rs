@@ -19,8 +19,7 @@ pub fn build(name: &str, flags: &[&str]) -> Sandbox {
 /// The same for `bakery.c`, which is recorded up to its crash.
 pub fn bakery() -> Sandbox {
     let sandbox = build("view/bakery.c", &[]);
-    let record = ["record", "--checkpoint-every", "50ms", "--", "./program"];
-    sandbox.backspin(&record).expect_status(139);
+    sandbox.record_with_checkpoints("50ms", &["./program"]).expect_status(139);
     sandbox
 }
 

@@ -86,7 +86,7 @@ async function keepsTheMomentInTheAddress(page) {
   await sees(page, LINE, "usleep(9000)");
   await press(page, "c");
   const copied = await page.evaluate(() => navigator.clipboard.readText());
-  assert.equal(copied, `backspin debug program-1 --at ${stepped}`);
+  assert.equal(/^backspin debug \S+\/run --at (\S+)$/.exec(copied)?.[1], stepped);
   await page.getByRole("button", { name: "Step back over a line" }).click();
   await sees(page, LINE, "// bakes");
   await page.goBack();

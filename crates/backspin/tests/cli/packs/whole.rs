@@ -11,8 +11,7 @@ use crate::support::terminal;
 fn every_reading_command_says_of_a_pack_what_it_says_of_the_folder() {
     let sandbox = Sandbox::new();
     sandbox.install_fixture("mixed");
-    let args = ["record", "-o", "run", "--checkpoint-every", "20ms", "--", "./mixed"];
-    let recorded = sandbox.backspin(&args).expect_status(0);
+    let recorded = sandbox.record_with_checkpoints("5ms", &["./mixed"]).expect_status(0);
     let commands: [&[&str]; 3] = [&["replay", "--mark"], &["events"], &["verify", "--json"]];
     let say = |name| commands.map(|it| sandbox.backspin(&[it, &[name]].concat()).expect_status(0));
     let (expected, info) = (say("run"), sandbox.json(&["info", "run"]));
