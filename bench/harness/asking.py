@@ -11,8 +11,6 @@ import argparse
 import contextlib
 import json
 import os
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -126,16 +124,10 @@ def main() -> int:
     add("--runs", type=positive, default=3, help="of each timed command, of which the best counts")
     add("--backspin", type=program, metavar="PATH", help="measure this one, and build nothing")
     args = parser.parse_args()
-    try:
-        backspin = args.backspin or build_backspin()
-        print("| Figure | Measured | Ceiling |\n|---|--:|--:|")
-        for part in history, printing, why:
-            with scratch_folder() as folder:
-                for line in part(Bench(backspin, folder, args.runs)):
-                    print(line, flush=True)
-    except (OSError, Failed, subprocess.CalledProcessError) as error:
-        print(f"bench: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
+    backspin = args.backspin or build_backspin()
+    print("| Figure | Measured | Ceiling |\n|---|--:|--:|")
+    for part in history, printing, why:
+        with scratch_folder() as folder:
+            for line in part(Bench(backspin, folder, args.runs)):
+                print(line, flush=True)
     return 0

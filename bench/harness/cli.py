@@ -12,7 +12,6 @@ qemu-user rr.
 """
 
 import argparse
-import subprocess
 import sys
 
 from .measure import OURS, Plan, measure
@@ -88,11 +87,5 @@ def benchmark(args: argparse.Namespace, runner: Runner) -> int:
 
 def main() -> int:
     args = parse_arguments()
-    try:
-        with scratch_folder() as scratch:
-            return benchmark(args, Runner(scratch, args.timeout))
-    except (OSError, subprocess.CalledProcessError) as error:
-        print(f"bench: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
+    with scratch_folder() as scratch:
+        return benchmark(args, Runner(scratch, args.timeout))

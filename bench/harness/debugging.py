@@ -76,16 +76,10 @@ def main() -> int:
     add("--backspin", type=program, metavar="PATH", help="measure this one, and build nothing")
     args = parser.parse_args()
     results = {}
-    try:
-        backspin = args.backspin or build_backspin()
-        for seconds in args.seconds:
-            print(f"measuring {seconds} s", file=sys.stderr)
-            with scratch_folder() as folder:
-                results[seconds] = measure(backspin, seconds, folder)
-    except (OSError, RuntimeError, subprocess.CalledProcessError) as error:
-        print(f"bench: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
+    backspin = args.backspin or build_backspin()
+    for seconds in args.seconds:
+        print(f"measuring {seconds} s", file=sys.stderr)
+        with scratch_folder() as folder:
+            results[seconds] = measure(backspin, seconds, folder)
     print(table(results))
     return 0

@@ -243,18 +243,12 @@ def main() -> int:
     args = parse_arguments(list(sources))
     strategies = [name for name in STRATEGIES if name in args.strategies]
     results = []
-    try:
-        explorer = Explorer(args.backspin or build_backspin(), args.limit)
-        for name in args.names or sources:
-            print(f"measuring {name}", file=sys.stderr)
-            results.append(measure(sources[name], explorer, strategies, args.seeds))
-        print(results_table(results, strategies), end="\n\n", flush=True)
-        print(rates(explorer), end="\n\n")
-    except (OSError, RuntimeError, subprocess.CalledProcessError) as error:
-        print(f"bench: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
+    explorer = Explorer(args.backspin or build_backspin(), args.limit)
+    for name in args.names or sources:
+        print(f"measuring {name}", file=sys.stderr)
+        results.append(measure(sources[name], explorer, strategies, args.seeds))
+    print(results_table(results, strategies), end="\n\n", flush=True)
+    print(rates(explorer), end="\n\n")
     print(f"{machine()}. Limit: {args.limit:,}. Searches are medians; seeds: {args.seeds}.\n")
     print(LEGEND)
     faults = [f"{result.name}: {fault}" for result in results for fault in result.faults()]

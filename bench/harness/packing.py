@@ -13,13 +13,12 @@ import argparse
 import os
 import shutil
 import subprocess
-import sys
 from collections.abc import Callable, Iterator
 from itertools import cycle
 from pathlib import Path
 
 from .cli import positive, program
-from .runner import Failed, Run, Runner, scratch_folder
+from .runner import Run, Runner, scratch_folder
 from .tools import build_backspin
 
 GB = 10**9
@@ -113,13 +112,7 @@ def main() -> int:
     add("gigabytes", nargs="?", type=positive, default=5, help="of each large recording")
     add("--backspin", type=program, metavar="PATH", help="measure this one, and build nothing")
     args = parser.parse_args()
-    try:
-        backspin = args.backspin or build_backspin()
-        for line in [*sizes(backspin), "", *speeds(backspin, args.gigabytes)]:
-            print(line)
-    except (OSError, Failed, subprocess.CalledProcessError) as error:
-        print(f"bench: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
+    backspin = args.backspin or build_backspin()
+    for line in [*sizes(backspin), "", *speeds(backspin, args.gigabytes)]:
+        print(line)
     return 0

@@ -10,7 +10,6 @@ import argparse
 import json
 import os
 import subprocess
-import sys
 from collections.abc import Iterator
 from statistics import median, quantiles
 
@@ -61,12 +60,6 @@ def main() -> int:
     add("--runs", type=positive, default=3, help="how often to open the page")
     add("--backspin", type=program, metavar="PATH", help="measure this one, and build nothing")
     args = parser.parse_args()
-    try:
-        for line in measure(args.backspin or build_backspin(), args.runs):
-            print(line)
-    except (OSError, subprocess.SubprocessError) as error:
-        print(f"bench: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
+    for line in measure(args.backspin or build_backspin(), args.runs):
+        print(line)
     return 0

@@ -14,7 +14,6 @@ Debian packages: gcc gdb redis-server nginx-light apache2-utils.
 """
 
 import argparse
-import subprocess
 import sys
 from collections.abc import Callable
 
@@ -75,12 +74,6 @@ def benchmark(backspin: Backspin, args: argparse.Namespace) -> int:
 
 def main() -> int:
     args = parse_arguments()
-    try:
-        path = args.backspin or build_backspin()
-        with scratch_folder() as scratch:
-            return benchmark(Backspin(path, Runner(scratch, args.timeout)), args)
-    except (OSError, subprocess.CalledProcessError) as error:
-        print(f"bench: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
+    path = args.backspin or build_backspin()
+    with scratch_folder() as scratch:
+        return benchmark(Backspin(path, Runner(scratch, args.timeout)), args)

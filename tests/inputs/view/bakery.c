@@ -54,9 +54,13 @@ static void ring(int number) {
 int main(void) {
     setvbuf(stdout, NULL, _IOLBF, 0);
     signal(SIGUSR1, ring);
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before); // Only the clerk hears the bell.
     pthread_t bakers[2];
     pthread_create(&bakers[0], NULL, bake, "rye");
     pthread_create(&bakers[1], NULL, bake, "spelt");
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (fork() == 0) {
         execlp("sh", "sh", "-c", "sleep 0.04; echo the shop opens; kill -USR1 $PPID", NULL);
         _exit(1);

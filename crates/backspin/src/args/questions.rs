@@ -1,6 +1,7 @@
 //! The arguments of the commands that ask about values and calls.
 
-use super::{Format, Selection, Source, required, source_map};
+use super::values::source_map;
+use super::{Format, Selection, Source, required};
 use recording::folder::Named;
 use std::ffi::OsString;
 use std::path::PathBuf;

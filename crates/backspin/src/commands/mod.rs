@@ -31,4 +31,4 @@ pub use perfetto::perfetto;
 pub use races::races;
 pub use record::record;
 pub use replay::{replay, verify};
-pub use view::{View, view};
+pub use view::view;

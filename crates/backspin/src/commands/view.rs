@@ -1,36 +1,19 @@
 //! `view`.
 
 use super::events::description_at;
-use crate::args::{Selection, Source, source_map};
+use crate::args::{Source, View};
 use crate::error::{Error, Kind, Status};
 use crate::launch::{cores, explain, launcher, launcher_for};
 use crate::{select, show, streams};
 use recording::folder::{Home, Recording, Text};
 use std::io::{self, IsTerminal};
 use std::os::unix::process::CommandExt;
-use std::path::{self, Path, PathBuf};
+use std::path::{self, Path};
 use std::process::{Command, Stdio};
 use std::{env, thread};
 use supervisor::memory;
 use timeline::Means;
 use view::{Caption, Server, Subject, Words};
-
-#[derive(clap::Args)]
-pub struct View {
-    #[command(flatten)]
-    source: Source,
-    #[command(flatten)]
-    process: Selection,
-    /// Serve on this port of loopback [default: a free one]
-    #[arg(long, value_name = "N")]
-    port: Option<u16>,
-    /// Find the symbols of stripped files in this folder, by build id
-    #[arg(long, value_name = "DIR")]
-    symbols: Vec<PathBuf>,
-    /// Find in TO the sources that were in FROM
-    #[arg(long, value_name = "FROM=TO", value_parser = source_map)]
-    source_map: Vec<(PathBuf, PathBuf)>,
-}
 
 pub fn view(args: View) -> Status {
     let mut recording = select::open(&args.source)?;

@@ -84,3 +84,14 @@ fn x86_64_v3_needs_nothing_beyond_it() {
     let replayed = on_cpu(&sandbox, cpu, &["replay", "run", "--trust"]).expect_status(0);
     assert_eq!(replayed.out(), format!("{line}\n").repeat(3));
 }
+
+#[test]
+fn an_instruction_above_the_level_diverges_where_the_cpu_lacks_it() {
+    let sandbox = Sandbox::new();
+    sandbox.install_fixture("assumes_avx2");
+    let args = ["record", "-o", "run", "--cpu", "v2", "--", "./assumes_avx2"];
+    let recorded = sandbox.backspin(&args).expect_status(0);
+    sandbox.backspin(&["replay", "run"]).expect_same_as(&recorded);
+    let replayed = on_cpu(&sandbox, "Nehalem", &["replay", "run", "--trust"]).expect_status(125);
+    assert_eq!(replayed.expect_message(&["diverged"]).out(), "before\n");
+}

@@ -1449,6 +1449,7 @@ function listenToPointer({ canvas: canvas2, scroller, view, targetAt: targetAt2,
 
 // src/timeline/target.ts
 var REACH = 7;
+var COVERED = 3;
 function doing(bar, call) {
   const length = time(bar.end - bar.start);
   if (bar.isMixed)
@@ -1459,6 +1460,10 @@ function doing(bar, call) {
 function title({ heading, lane }) {
   if (heading) return [`Process ${heading.pid}: ${heading.command}`, heading.fate];
   return [`Thread ${lane?.number}, id ${lane?.thread}`, ...lane?.name ? [lane.name] : []];
+}
+function caption(pin) {
+  const name = { note: `Note ${pin.label}: `, failure: "Failure: ", signal: "", checkpoint: "" };
+  return name[pin.kind] + pin.text;
 }
 function targetAt(sight, x, y) {
   const { view, tiles } = sight;
@@ -1472,10 +1477,11 @@ function targetAt(sight, x, y) {
   const near = (row ? pins(row, tiles) : y < RULER ? sight.flags : []).filter(
     (it) => distance(it) <= REACH
   );
-  const [pin] = near.reverse().sort((a, b) => distance(a) - distance(b));
+  const [pin, ...covered] = near.reverse().sort((a, b) => distance(a) - distance(b));
   if (pin) {
-    const name = { note: `Note ${pin.label}: `, failure: "Failure: ", signal: "", checkpoint: "" };
-    return { words: [name[pin.kind] + pin.text, `at ${pin.moment}`], go: { at: pin.moment } };
+    const others = [...new Set(covered.map(caption))].slice(0, COVERED);
+    const words2 = [caption(pin), `at ${pin.moment}`, ...others.map((it) => `Also here: ${it}`)];
+    return { words: words2, go: { at: pin.moment } };
   }
   const at = Math.max(Math.round(view.time(x)), 0);
   const when = `at ${time(at, view.length / view.width, view.to)}`;

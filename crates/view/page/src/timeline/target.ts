@@ -9,6 +9,8 @@ import { type Bar, barsOf } from "./tiles";
 
 /** How many pixels from a mark still count as on it. */
 const REACH = 7;
+/** How many of the marks that another covers are named with it. */
+const COVERED = 3;
 
 export interface Target {
   /** A title, and lines under it. */
@@ -29,6 +31,11 @@ function title({ heading, lane }: Row): string[] {
   return [`Thread ${lane?.number}, id ${lane?.thread}`, ...(lane?.name ? [lane.name] : [])];
 }
 
+function caption(pin: Pin): string {
+  const name = { note: `Note ${pin.label}: `, failure: "Failure: ", signal: "", checkpoint: "" };
+  return name[pin.kind] + pin.text;
+}
+
 export function targetAt(sight: Sight, x: number, y: number): Target | null {
   const { view, tiles } = sight;
   const index = Math.floor((y - RULER + sight.scroll) / ROW);
@@ -42,10 +49,11 @@ export function targetAt(sight: Sight, x: number, y: number): Target | null {
     (it) => distance(it) <= REACH,
   );
   // Of those in one place, the last is on top.
-  const [pin] = near.reverse().sort((a, b) => distance(a) - distance(b));
+  const [pin, ...covered] = near.reverse().sort((a, b) => distance(a) - distance(b));
   if (pin) {
-    const name = { note: `Note ${pin.label}: `, failure: "Failure: ", signal: "", checkpoint: "" };
-    return { words: [name[pin.kind] + pin.text, `at ${pin.moment}`], go: { at: pin.moment } };
+    const others = [...new Set(covered.map(caption))].slice(0, COVERED);
+    const words = [caption(pin), `at ${pin.moment}`, ...others.map((it) => `Also here: ${it}`)];
+    return { words, go: { at: pin.moment } };
   }
   const at = Math.max(Math.round(view.time(x)), 0);
   const when = `at ${time(at, view.length / view.width, view.to)}`;

@@ -1,0 +1,65 @@
+//! Parsers of the flags' values.
+
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use protocol::cpu::Level;
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub fn one_of<T: Copy + Send + Sync>(
+    named: &'static [(&str, T)],
+) -> impl TypedValueParser<Value = T> {
+    let value =
+        |name: String| named.iter().find(|it| it.0 == name).map(|it| it.1).ok_or("it is unknown");
+    PossibleValuesParser::new(named.iter().map(|it| it.0)).try_map(value)
+}
+
+pub fn shard(text: &str) -> Result<(u64, NonZero<u64>), &'static str> {
+    let numbers = text
+        .split_once('/')
+        .and_then(|(part, count)| part.trim().parse::<u64>().ok().zip(count.trim().parse().ok()));
+    let is_part = |&(part, count): &(u64, NonZero<u64>)| (1..=count.get()).contains(&part);
+    numbers
+        .filter(is_part)
+        .map(|(part, count)| (part - 1, count))
+        .ok_or("it takes I/N, as in 2/8, with I from 1 to N")
+}
+
+/// `x86-64-` may be left out.
+pub fn level() -> impl TypedValueParser<Value = Level> {
+    let value = |level: Level| {
+        PossibleValue::new(level.name()).aliases(level.name().strip_prefix("x86-64-"))
+    };
+    let find =
+        move |name: String| Level::ALL.into_iter().find(|&it| value(it).matches(&name, false));
+    PossibleValuesParser::new(Level::ALL.map(value))
+        .try_map(move |name| find(name).ok_or("it is unknown"))
+}
+
+/// A bare number is seconds.
+pub fn time(text: &str) -> Result<Duration, &'static str> {
+    const LONGEST: Duration = Duration::from_secs(100 * 365 * 86_400);
+    let seconds = || Duration::try_from_secs_f64(text.trim().parse().ok()?).ok();
+    let time = humantime::parse_duration(text)
+        .ok()
+        .or_else(seconds)
+        .ok_or("a time looks like 90s, 2min or 1h30m")?;
+    (Duration::from_millis(1)..=LONGEST)
+        .contains(&time)
+        .then_some(time)
+        .ok_or("it must be from 1ms to 100 years")
+}
+
+pub fn time_or_none(text: &str) -> Result<Duration, &'static str> {
+    if humantime::parse_duration(text) == Ok(Duration::ZERO) {
+        Ok(Duration::ZERO)
+    } else {
+        time(text)
+    }
+}
+
+pub fn source_map(text: &str) -> Result<(PathBuf, PathBuf), &'static str> {
+    let (from, to) =
+        text.split_once('=').filter(|it| !it.0.is_empty()).ok_or("it takes FROM=TO")?;
+    Ok((from.into(), to.into()))
+}
