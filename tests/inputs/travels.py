@@ -10,7 +10,11 @@ import time
 
 def work():
     data = os.urandom(10_000)
-    print(sum(math.sin(byte) for byte in data), hashlib.sha256(data).hexdigest(), flush=True)
+    print(
+        sum(math.sin(byte) for byte in data),
+        hashlib.sha256(data).hexdigest(),
+        flush=True,
+    )
 
 
 signal.signal(signal.SIGALRM, lambda *_: print("alarm", flush=True))
