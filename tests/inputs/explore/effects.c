@@ -58,6 +58,25 @@ static void files(void) {
     race();
 }
 
+// It leaves what `document` held in a file of its own making, and nowhere else.
+static void move(void) {
+    race();
+    int document = open("document", O_RDWR);
+    if (lseek(document, 0, SEEK_END) <= 0)
+        return;
+    if (strcmp(argument, "link") == 0) {
+        CHECK(link("document", "copy") == 0 && unlink("document") == 0);
+        return;
+    }
+    CHECK(write(open("copy", O_CREAT | O_WRONLY, 0600), "text", 4) == 4);
+    if (strcmp(argument, "rename") == 0)
+        CHECK(rename("copy", "document") == 0);
+    else if (strcmp(argument, "ftruncate") == 0)
+        CHECK(ftruncate(document, 0) == 0);
+    else
+        CHECK(symlink("document", "alias") == 0 && open("alias", O_WRONLY | O_TRUNC) >= 0);
+}
+
 static void consume(void) {
     race();
     CHECK(unlink(argument) == 0);
@@ -97,6 +116,19 @@ static void port(void) {
     pthread_t thread = start(client);
     CHECK(read(accept(listener, NULL, NULL), &letter, 1) == 1);
     pthread_join(thread, NULL);
+}
+
+// It listens on a port of its own, and waits for a server that is not part of the test.
+static void outside(void) {
+    struct sockaddr_in own = address(), server = address();
+    int listener = socket(AF_INET, SOCK_STREAM, 0), connection = socket(AF_INET, SOCK_STREAM, 0);
+    char letter;
+    own.sin_port = 0;
+    CHECK(bind(listener, (void *)&own, sizeof own) == 0 && listen(listener, 4) == 0);
+    race();
+    CHECK(connect(connection, (void *)&server, sizeof server) == 0);
+    CHECK(poll(&(struct pollfd){.fd = connection, .events = POLLIN}, 1, 60000) == 1);
+    CHECK(read(connection, &letter, 1) == 1 && letter == 'x');
 }
 
 static void *sleeper(void *unused) {
@@ -291,7 +323,8 @@ int main(int count, char **words) {
                  {"drift", drift}, {"port", port},     {"hours", hours},     {"large", large},
                  {"child", child}, {"race", race},     {"signals", signals}, {"machine", machine},
                  {"outputs", outputs}, {"patient", patient}, {"timers", timers},
-                 {"identity", identity}, {"daemon", daemonise}};
+                 {"identity", identity}, {"daemon", daemonise},
+                 {"move", move}, {"outside", outside}};
     argument = words[count - 1];
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         if (strcmp(words[1], cases[i].name) == 0) {

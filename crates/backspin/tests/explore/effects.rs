@@ -3,6 +3,11 @@
 use crate::subject::Subject;
 use crate::support::sandbox::{BACKSPIN, Sandbox, free_port};
 use serde_json::Value;
+use std::fs;
+use std::io::Write;
+use std::net::TcpListener;
+use std::thread;
+use std::time::Duration;
 
 fn effects() -> Subject {
     Subject::new("explore/effects.c")
@@ -59,6 +64,34 @@ fn schedules_that_use_files_or_ports_run_alone_and_clear_up() {
         assert_eq!(passes(&subject, &format!("./test {case}"))["tests"][0]["serial"], true);
     }
     assert_eq!(subject.read("moved/other"), "");
+}
+
+#[test]
+fn a_new_file_that_is_the_only_copy_is_left() {
+    let subject = effects();
+    for (way, kept) in
+        [("rename", "document"), ("link", "copy"), ("ftruncate", "copy"), ("symlink", "copy")]
+    {
+        subject.write("document", "text");
+        _ = fs::remove_file(subject.sandbox.work().join("copy"));
+        let outcome = subject.explore(&format!("--schedules 20 ./test move {way}"));
+        assert!(subject.sandbox.work().join(kept).exists(), "{way}: {outcome}");
+        assert_eq!(subject.read(kept), "text", "{way}");
+        outcome.expect_status(0).expect_message(&["left in place"]);
+    }
+}
+
+#[test]
+fn a_server_outside_the_test_is_waited_for_in_real_time() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = server.local_addr().unwrap().port();
+    thread::spawn(move || {
+        for mut connection in server.incoming().flatten() {
+            thread::sleep(Duration::from_millis(20));
+            _ = connection.write_all(b"x");
+        }
+    });
+    passes_so_many(&effects(), 20, &format!("./test outside {port}"));
 }
 
 #[test]

@@ -4,12 +4,14 @@
 //! its own files may be the only copies. Then they all stay.
 
 use crate::live::calls::{Call, read_string};
+use crate::process::descriptor;
 use alloc::format;
 use alloc::vec::Vec;
 use linux::calls::Arg;
 use linux_raw_sys::general::{self as nr, AT_FDCWD, O_CREAT, O_TRUNC};
 use machine::host::memory;
-use rustix::fs::{FileType, lstat, readlink, rmdir, unlink};
+use rustix::fs::{FileType, Stat, fstat, lstat, readlink, rmdir, stat, unlink};
+use rustix::io::Errno;
 
 /// A file's device and inode.
 type Identity = (u64, u64);
@@ -17,6 +19,8 @@ type Identity = (u64, u64);
 #[derive(Default)]
 pub struct Litter {
     made: Vec<(Vec<u8>, Identity)>,
+    /// Foreign files to which it has given another name.
+    linked: Vec<Identity>,
     pub must_stay: bool,
 }
 
@@ -56,9 +60,21 @@ pub fn paths(call: &Call) -> Vec<Vec<u8>> {
 }
 
 impl Litter {
+    /// Whether it is a file that holds something, and that the trial didn't make.
+    fn is_foreign(&self, file: Result<Stat, Errno>) -> bool {
+        file.is_ok_and(|it| {
+            let identity = (it.st_dev, it.st_ino);
+            FileType::from_raw_mode(it.st_mode) != FileType::CharacterDevice
+                && it.st_nlink > 0
+                && (self.linked.contains(&identity) || self.made.iter().all(|it| it.1 != identity))
+        })
+    }
+
     /// Looks at what `call` is about to do. Returns the path that it may make.
     pub fn before(&mut self, call: &Call) -> Option<Vec<u8>> {
         let (mut paths, flags) = (paths(call), call.open_flags().unwrap_or(0));
+        let loses_name = || paths.iter().any(|path| self.is_foreign(lstat(&path[..])));
+        let loses_bytes = || paths.iter().any(|path| self.is_foreign(stat(&path[..])));
         let (makes, destroys) = match call.number {
             nr::__NR_mkdir
             | nr::__NR_mkdirat
@@ -66,21 +82,24 @@ impl Litter {
             | nr::__NR_mknodat
             | nr::__NR_bind
             | nr::__NR_symlink
-            | nr::__NR_symlinkat
-            | nr::__NR_link
-            | nr::__NR_linkat => (true, false),
-            nr::__NR_rename | nr::__NR_renameat | nr::__NR_renameat2 => (true, true),
-            nr::__NR_unlink | nr::__NR_unlinkat | nr::__NR_truncate => (false, true),
-            _ => (flags & O_CREAT != 0, flags & O_TRUNC != 0),
+            | nr::__NR_symlinkat => (true, false),
+            nr::__NR_link | nr::__NR_linkat => {
+                // Either may be linked, by its flags.
+                let old = paths.first().into_iter().flat_map(|it| [lstat(&it[..]), stat(&it[..])]);
+                let foreign: Vec<_> = old.filter(|&it| self.is_foreign(it)).flatten().collect();
+                self.linked.extend(foreign.iter().map(|it| (it.st_dev, it.st_ino)));
+                (true, false)
+            }
+            nr::__NR_rename | nr::__NR_renameat | nr::__NR_renameat2 => (true, loses_name()),
+            nr::__NR_unlink | nr::__NR_unlinkat => (false, loses_name()),
+            nr::__NR_truncate => (false, loses_bytes()),
+            nr::__NR_ftruncate => (false, self.is_foreign(fstat(descriptor(call.int(0))))),
+            _ => (flags & O_CREAT != 0, flags & O_TRUNC != 0 && loses_bytes()),
         };
-        let is_foreign = |path: &Vec<u8>| {
-            lstat(&path[..]).is_ok_and(|it| {
-                FileType::from_raw_mode(it.st_mode) != FileType::CharacterDevice
-                    && self.made.iter().all(|made| made.1 != (it.st_dev, it.st_ino))
-            })
-        };
-        self.must_stay |= destroys && paths.iter().any(is_foreign);
-        paths.pop().filter(|path| makes && !is_foreign(path))
+        self.must_stay |= destroys;
+        // What is renamed over a foreign file is the trial's too, and can only stay.
+        let replaces = destroys && flags == 0;
+        paths.pop().filter(|path| makes && (replaces || !self.is_foreign(lstat(&path[..]))))
     }
 
     /// The call has succeeded.

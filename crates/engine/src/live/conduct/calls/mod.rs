@@ -91,7 +91,8 @@ fn pass_on(call: &mut Call, thread: u32, reach: Reach) {
             descriptors::Next::Make { may_wait } => goes_outside |= may_wait,
         }
     }
-    let made = (is_trial && reach == Reach::World).then(|| {
+    let changes_files = reach == Reach::World || call.number == nr::__NR_ftruncate;
+    let made = (is_trial && changes_files).then(|| {
         let mut litter = core::mem::take(&mut conductor(call.turn).litter);
         let made = litter.before(call);
         conductor(call.turn).litter = litter;
