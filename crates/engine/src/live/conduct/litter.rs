@@ -24,8 +24,12 @@ pub struct Litter {
     pub must_stay: bool,
 }
 
+fn identify(file: Stat) -> Identity {
+    (file.st_dev, file.st_ino)
+}
+
 fn identity(path: &[u8]) -> Option<Identity> {
-    lstat(path).ok().map(|it| (it.st_dev, it.st_ino))
+    lstat(path).ok().map(identify)
 }
 
 fn absolute(folder: i32, path: &[u8]) -> Vec<u8> {
@@ -63,10 +67,10 @@ impl Litter {
     /// Whether it is a file that holds something, and that the trial didn't make.
     fn is_foreign(&self, file: Result<Stat, Errno>) -> bool {
         file.is_ok_and(|it| {
-            let identity = (it.st_dev, it.st_ino);
+            let file = identify(it);
             FileType::from_raw_mode(it.st_mode) != FileType::CharacterDevice
                 && it.st_nlink > 0
-                && (self.linked.contains(&identity) || self.made.iter().all(|it| it.1 != identity))
+                && (self.linked.contains(&file) || self.made.iter().all(|made| made.1 != file))
         })
     }
 
@@ -84,22 +88,24 @@ impl Litter {
             | nr::__NR_symlink
             | nr::__NR_symlinkat => (true, false),
             nr::__NR_link | nr::__NR_linkat => {
-                // Either may be linked, by its flags.
+                // Its flags decide whether a symbolic link or that link's target gets the name.
                 let old = paths.first().into_iter().flat_map(|it| [lstat(&it[..]), stat(&it[..])]);
                 let foreign: Vec<_> = old.filter(|&it| self.is_foreign(it)).flatten().collect();
-                self.linked.extend(foreign.iter().map(|it| (it.st_dev, it.st_ino)));
+                self.linked.extend(foreign.into_iter().map(identify));
                 (true, false)
             }
-            nr::__NR_rename | nr::__NR_renameat | nr::__NR_renameat2 => (true, loses_name()),
+            nr::__NR_rename | nr::__NR_renameat | nr::__NR_renameat2 => {
+                // Its target is the trial's even if a foreign file was there, and then stays.
+                self.must_stay |= loses_name();
+                return paths.pop();
+            }
             nr::__NR_unlink | nr::__NR_unlinkat => (false, loses_name()),
             nr::__NR_truncate => (false, loses_bytes()),
             nr::__NR_ftruncate => (false, self.is_foreign(fstat(descriptor(call.int(0))))),
             _ => (flags & O_CREAT != 0, flags & O_TRUNC != 0 && loses_bytes()),
         };
         self.must_stay |= destroys;
-        // What is renamed over a foreign file is the trial's too, and can only stay.
-        let replaces = destroys && flags == 0;
-        paths.pop().filter(|path| makes && (replaces || !self.is_foreign(lstat(&path[..]))))
+        paths.pop().filter(|path| makes && !self.is_foreign(lstat(&path[..])))
     }
 
     /// The call has succeeded.
