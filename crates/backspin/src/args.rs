@@ -5,12 +5,14 @@ mod packing;
 pub mod questions;
 mod reading;
 mod running;
+mod tracing;
 mod values;
 
 pub use exploring::Explore;
 pub use packing::{Note, Pack, Trim};
 pub use reading::{Debugger, Format, Selection, Source, View};
 pub use running::{Guard, Record};
+pub use tracing::{Incidents, Origin};
 
 use crate::error::Kind;
 use crate::streams;
@@ -24,6 +26,7 @@ const AFTER_HELP: &str = "\
 Environment:
   BACKSPIN_HOME            Where recordings go without -o [default: $XDG_DATA_HOME/backspin]
   BACKSPIN_ENGINE_WRAPPER  Words to put before a replaying engine's command
+  AWS_*, BACKSPIN_AWS_*    How a fleet's bucket is reached; a guard hides the second from its program
 
 Exit status:
   record, replay and guard give the program's own, or 128+N for signal N; debug and live give
@@ -126,6 +129,10 @@ pub enum Command {
     Calls(questions::Calls),
     /// Find the faulty function, by answering whether calls were right
     Why(questions::Why),
+    /// Find who sent the input that was read at a moment, and when
+    Origin(Origin),
+    /// List a fleet's failures, grouped by cause
+    Incidents(Incidents),
     /// Make one file of a recording, to send
     Pack(Pack),
     /// Make a recording of a pack, which depends on nothing else

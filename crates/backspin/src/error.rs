@@ -115,6 +115,29 @@ impl From<pack::Error> for Error {
     }
 }
 
+impl From<fleet::Error> for Error {
+    fn from(error: fleet::Error) -> Self {
+        let hint = match error {
+            fleet::Error::Recording(error) => return error.into(),
+            fleet::Error::Key(error) => return error.into(),
+            fleet::Error::Url(..) => {
+                return Self::new(Kind::Usage, error).hint("give a folder, or s3://bucket/prefix");
+            }
+            fleet::Error::NoCredentials(_) => {
+                "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or BACKSPIN_AWS_CREDENTIALS=instance \
+                 for the machine's own role"
+            }
+            fleet::Error::Store(_) => {
+                "check the URL, and for a bucket AWS_ENDPOINT_URL, AWS_REGION and its permissions"
+            }
+            fleet::Error::NoIncident(_) => {
+                "it may have expired, or still be uploading; `backspin incidents` lists the others"
+            }
+        };
+        Self::new(Kind::Failed, error).hint(hint)
+    }
+}
+
 impl From<Unfound> for Error {
     fn from(error: Unfound) -> Self {
         match error {

@@ -6,12 +6,14 @@ mod engine;
 mod error;
 mod launch;
 mod progress;
+mod remote;
 mod scratch;
 mod screen;
 mod select;
 mod show;
 mod sieve;
 mod size;
+mod stack;
 mod streams;
 
 use args::{Args, Command};
@@ -50,6 +52,8 @@ fn main() -> ExitCode {
         Command::Print(print) => commands::print(&print),
         Command::Calls(calls) => commands::calls(&calls),
         Command::Why(why) => commands::why(&why),
+        Command::Origin(origin) => commands::origin(&origin),
+        Command::Incidents(incidents) => commands::incidents(&incidents),
         Command::Pack(pack) => commands::pack(&pack),
         Command::Unpack { source, output } => commands::unpack(&source, &output),
         Command::Note(note) => commands::note(&note),

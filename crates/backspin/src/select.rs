@@ -2,7 +2,8 @@
 
 use crate::args::{Selection, Source};
 use crate::error::{Error, Kind};
-use crate::show;
+use crate::scratch::Scratch;
+use crate::{remote, show};
 use inspect::Library;
 use pack::{Identities, Opened, Opener};
 use recording::folder::{Failure, Home, Process, Recording, Spot, Text};
@@ -35,11 +36,15 @@ pub fn folder(name: &Path) -> Result<PathBuf, Error> {
     Ok(in_home.filter(|path| is_bare && !name.exists() && path.exists()).unwrap_or(name.into()))
 }
 
+pub fn identities(files: &[PathBuf]) -> Result<Identities, Error> {
+    Ok(Identities::read(files, |prompt| {
+        rpassword::prompt_password(format!("backspin: {}: ", show::inert(prompt))).ok()
+    })?)
+}
+
 /// What opens the recording that `source` names, and its bases.
 pub fn opener(source: &Source) -> Result<Opener, Error> {
-    let identities = Identities::read(&source.identity, |prompt| {
-        rpassword::prompt_password(format!("backspin: {}: ", show::inert(prompt))).ok()
-    })?;
+    let identities = identities(&source.identity)?;
     Ok(Opener::new(bases(&source.base)?, identities, Home::from_environment()))
 }
 
@@ -57,7 +62,26 @@ pub fn bases(names: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
 
 /// The recording that `source` names, with what is known of it as a pack.
 pub fn open_with(opener: &mut Opener, source: &Source) -> Result<Opened, Error> {
-    Ok(opener.open(&folder(&source.recording)?)?)
+    match remote::recording(source)? {
+        Some(recording) => Ok(recording.into()),
+        None => Ok(opener.open(&folder(&source.recording)?)?),
+    }
+}
+
+/// What was `opened` for `source`, where it can be packed. An incident of a fleet is fetched into a
+/// temporary folder beside `output`, and lasts as long as the [`Scratch`].
+pub fn at_hand(
+    opened: Opened,
+    source: &Source,
+    output: &Path,
+) -> Result<(Opened, Option<Scratch>), Error> {
+    if !remote::is_named(source) {
+        return Ok((opened, None));
+    }
+    let scratch = Scratch::beside(output)?;
+    let copy = scratch.path().join("incident");
+    opened.recording.extract(&copy, &mut |_| {})?;
+    Ok((Recording::open(&copy)?.into(), Some(scratch)))
 }
 
 pub fn open(source: &Source) -> Result<Recording, Error> {

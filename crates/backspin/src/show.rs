@@ -5,6 +5,7 @@ use recording::process::Exit;
 use serde_json::{Value, json};
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 /// How much of a command is shown in a list.
@@ -34,8 +35,8 @@ pub fn inert(text: &str) -> Cow<'_, str> {
 /// One word, quoted as for a shell if it needs that.
 pub fn word(word: &Text) -> String {
     let text = word.lossy();
-    let is_plain = |c: char| c.is_alphanumeric() || "_-+=:,./@%".contains(c);
-    if !text.is_empty() && text.chars().all(is_plain) {
+    let is_plain = |c: char| c.is_alphanumeric() || "_-+=:,./@%#".contains(c);
+    if !text.is_empty() && !text.starts_with('#') && text.chars().all(is_plain) {
         text.into_owned()
     } else {
         format!("'{}'", text.replace('\'', r"'\''"))
@@ -57,6 +58,13 @@ pub fn short_command(words: &[Text]) -> String {
 /// What a process ran last.
 pub fn process(process: &Process) -> String {
     if process.args.is_empty() { word(&process.program) } else { short_command(&process.args) }
+}
+
+/// Where `--source-map` says that a source file is now, if it has moved.
+pub fn moved(file: &Path, source_map: &[(PathBuf, PathBuf)]) -> Option<String> {
+    let moved =
+        source_map.iter().find_map(|(from, to)| Some(to.join(file.strip_prefix(from).ok()?)));
+    moved.map(|it| it.display().to_string())
 }
 
 pub fn signal(number: u8) -> String {

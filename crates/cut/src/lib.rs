@@ -8,6 +8,7 @@
 
 mod auxv;
 mod fresh;
+mod introductions;
 mod make;
 mod pages;
 mod plan;

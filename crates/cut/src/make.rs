@@ -2,6 +2,7 @@
 //!
 //! Segments are numbered anew: one begins at each checkpoint, and a number is skipped at each gap.
 
+use crate::introductions::Introductions;
 use crate::pages::{Pulse, Store};
 use crate::plan::{Plan, Portion};
 use crate::{Error, Progress, fresh};
@@ -114,9 +115,14 @@ impl Maker<'_> {
         let mut inner: HashMap<_, _> = inner.map(|it| (it.event, it)).collect();
         let mut file = self.writer.begin_segment(stretch.log, segment)?;
         let (mut encoder, mut bytes) = (Encoder::default(), Vec::new());
+        let mut introductions = Introductions::default();
         loop {
             let before = bytes.len();
             let step = events.next(|number, entry| match entry {
+                Entry::Effect(effect) if number < portion.first => {
+                    introductions.drop(effect);
+                    Step::Effect
+                }
                 _ if number < portion.first => Step::Effect,
                 _ if !portion.has_event(number) => Step::End,
                 Entry::Event(event) => {
@@ -125,6 +131,7 @@ impl Maker<'_> {
                     Step::Event
                 }
                 Entry::Effect(effect) => {
+                    introductions.restore(effect, &mut bytes);
                     encoder.effect(&effect, &mut bytes);
                     self.notice(effect, segment)
                 }

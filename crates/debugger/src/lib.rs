@@ -14,7 +14,7 @@ mod target;
 mod tree;
 
 pub use error::Error;
-pub use front::{Client, Front, Terminal, Trust};
+pub use front::{Client, Front, Origin, Terminal, Trust};
 pub use target::{Live, Subject};
 
 use target::Target;

@@ -70,14 +70,26 @@ impl Clerk<'_> {
         }
         let was_recorded =
             writer.as_ref().is_some_and(|it| has_history(it.recording(), &findings.incident));
+        // The peers' windows move on during the replay, so they are asked first, unless this may
+        // turn out to be a repeat.
+        let (outline, mut ledger) = (findings.signature(&trigger), Ledger::read(self.folder)?);
+        let is_news = !ledger.may_know(&outline, findings.incident.time);
         if let Some(writer) = &mut writer {
+            if is_news && was_recorded {
+                self.ask_peers(writer.recording(), &findings.incident);
+            }
             // On a full disk this fails, and the failure is counted all the same.
             let _ = trim(writer, &fitted(writer.recording(), share));
-            findings.add_stacks(writer.recording(), self.launcher);
+            if trigger.reason != Reason::Peer {
+                findings.add_stacks(writer.recording(), self.launcher);
+            }
         }
         let (signature, incident) = (findings.signature(&trigger), &findings.incident);
-        let mut ledger = Ledger::read(self.folder)?;
-        let (count, rank) = ledger.count(&signature, incident, trigger.times);
+        let (count, rank) = ledger.count([&signature, &outline], incident, trigger.times);
+        if let Some(writer) = writer.as_ref().filter(|_| !is_news && was_recorded && rank.is_some())
+        {
+            self.ask_peers(writer.recording(), incident);
+        }
         let stored = match (rank, writer) {
             (None, _) => Err(format!(
                 "it is counted with {}",
@@ -113,6 +125,16 @@ impl Clerk<'_> {
             Err(_) => {}
         }
         self.write(&mut ledger)
+    }
+
+    /// The agent asks the peers of a window that it has had kept.
+    fn ask_peers(&self, recording: &Recording, incident: &Incident) {
+        if self.options.fleet.is_some()
+            && !matches!(incident.reason, Reason::Stopped | Reason::Peer)
+            && let Err(error) = self.folder.outbox().ask_peers(recording, incident)
+        {
+            (self.options.say)(&format!("the peers can't be asked to keep their pasts: {error}"));
+        }
     }
 
     fn write(&self, ledger: &mut Ledger) -> Result<(), Error> {
@@ -213,7 +235,9 @@ fn report(findings: &Findings, count: u64) -> String {
     if let Some(function) = findings.function() {
         words += &format!(", in {function}");
     }
-    if let Some(input) = &incident.input {
+    if incident.reason == Reason::Peer {
+        return words;
+    } else if let Some(input) = &incident.input {
         words += &format!(", after {input}");
     }
     if count > 1 && incident.reason != Reason::Stopped {

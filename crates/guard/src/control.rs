@@ -1,7 +1,9 @@
-//! The socket through which `save` and `status` ask a running guard. The folder's mode guards it.
+//! The socket through which `save`, `status` and the agent ask a running guard. The folder's mode
+//! guards it.
 
 use crate::folder::Folder;
 use protocol::channel;
+use recording::moment::Moment;
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use rustix::net::{
     AddressFamily, SocketAddrUnix, SocketFlags, SocketType, bind, connect, listen, socket_with,
@@ -20,6 +22,9 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub enum Question {
     Status,
     Save,
+    /// On a connection that has been given a copy: it is to be stored for a peer, for this reason,
+    /// and with this time and moment.
+    Keep(String, u64, Option<Moment>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -44,6 +49,8 @@ pub struct Running {
     pub restarts: u64,
     /// Whether it is about to again.
     pub is_restarting: bool,
+    /// Whether a failure is on its way to being stored.
+    pub is_filing: bool,
     /// The start of each request in quarantine, in quotes.
     pub quarantined: Vec<String>,
     /// How the window is doing. Its pauses are those of all runs.

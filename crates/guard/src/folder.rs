@@ -1,6 +1,7 @@
 //! A guard's folder. Only the names below are ever touched, so it may hold other things too.
 
 use crate::Error;
+use fleet::agent::Outbox;
 use recording::folder::{Home, is_recording_now};
 use std::collections::HashSet;
 use std::fs::{self, DirBuilder, File, TryLockError};
@@ -109,6 +110,10 @@ impl Folder {
 
     pub fn ledger(&self) -> PathBuf {
         self.path.join("ledger.json")
+    }
+
+    pub fn outbox(&self) -> Outbox {
+        Outbox::at(self.path.join("fleet"))
     }
 
     /// The guard's socket, by a path that is short enough for an address.

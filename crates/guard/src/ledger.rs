@@ -29,6 +29,9 @@ pub struct Ledger {
 pub struct Kind {
     /// What they have in common.
     pub signature: String,
+    /// What could be told of the last before it was replayed.
+    #[serde(default)]
+    pub outline: String,
     /// What kind of thing happened.
     pub reason: Reason,
     /// The last in words.
@@ -60,6 +63,8 @@ pub struct Stored {
 pub enum Rank {
     /// The last window of a program that was told to stop.
     Stopped,
+    /// One that was kept for another server.
+    Peer,
     /// Another of a kind that is stored.
     Repeat,
     /// The first of its kind, which only the user deletes.
@@ -105,7 +110,7 @@ impl Ledger {
     /// rank with which it should be stored, if it should.
     pub fn count(
         &mut self,
-        signature: &str,
+        [signature, outline]: [&str; 2],
         incident: &Incident,
         times: u64,
     ) -> (u64, Option<Rank>) {
@@ -117,6 +122,7 @@ impl Ledger {
             .map(|it| self.kinds.remove(it));
         let rank = match reason {
             Reason::Stopped => Some(Rank::Stopped),
+            Reason::Peer => Some(Rank::Peer),
             _ if self.name_of(signature).is_none() => Some(Rank::First),
             // Nothing is known of what these have in common.
             Reason::Lost => Some(Rank::Repeat),
@@ -129,8 +135,8 @@ impl Ledger {
         input.iter_mut().for_each(|input| input.bytes.0.truncate(SHOWN));
         let (count, first) =
             known.map_or((times, time), |it| (it.count.saturating_add(times), it.first));
-        let (signature, why) = (signature.into(), incident.why.clone());
-        self.kinds.push(Kind { signature, reason, why, count, first, last: time, input });
+        let (signature, outline, why) = (signature.into(), outline.into(), incident.why.clone());
+        self.kinds.push(Kind { signature, outline, reason, why, count, first, last: time, input });
         if self.kinds.len() > MAX_KINDS
             && let Some(oldest) =
                 self.kinds.iter().position(|it| self.name_of(&it.signature).is_none())
@@ -138,6 +144,14 @@ impl Ledger {
             self.kinds.remove(oldest);
         }
         (count, rank)
+    }
+
+    /// Whether a failure of this outline, at `time`, may turn out to be only counted.
+    pub fn may_know(&self, outline: &str, time: u64) -> bool {
+        let mut alike = self.kinds.iter().filter(|it| it.outline == outline);
+        alike.any(|it| {
+            time.saturating_sub(it.last) <= QUIET && self.name_of(&it.signature).is_some()
+        })
     }
 
     /// The name of the last stored incident of a kind.
@@ -149,7 +163,7 @@ impl Ledger {
     }
 
     /// The names of the incidents that may go to make room for one of `rank`, in the order in which
-    /// they do. The oldest of a kind stays, even if its first has been deleted.
+    /// they do. The oldest of a kind of failure stays, even if its first has been deleted.
     pub fn expendable(&self, rank: Rank) -> Vec<&str> {
         let is_oldest = |it: &Stored| {
             self.stored
@@ -157,7 +171,7 @@ impl Ledger {
                 .find(|other| other.signature == it.signature)
                 .is_some_and(|oldest| oldest.name == it.name)
         };
-        let may_go = |it: &&Stored| it.rank <= rank && (it.rank == Rank::Stopped || !is_oldest(it));
+        let may_go = |it: &&Stored| it.rank <= rank && (it.rank <= Rank::Peer || !is_oldest(it));
         let mut found: Vec<_> = self.stored.iter().filter(may_go).collect();
         found.sort_by_key(|stored| stored.rank);
         found.into_iter().map(|stored| &stored.name[..]).collect()
@@ -183,7 +197,7 @@ mod tests {
             stacks: Vec::new(),
             input: None,
         };
-        let (_, rank) = ledger.count(signature, &incident, 1);
+        let (_, rank) = ledger.count([signature; 2], &incident, 1);
         ledger.stored.extend(rank.map(|rank| Stored {
             name: name.into(),
             signature: signature.into(),
@@ -202,15 +216,17 @@ mod tests {
     }
 
     #[test]
-    fn stopped_windows_go_first_then_repeats_and_never_firsts() {
+    fn stopped_windows_go_first_then_those_for_peers_then_repeats_and_never_firsts() {
         let mut ledger = Ledger::default();
         file(&mut ledger, "first", "a", Reason::Crash, 0);
         file(&mut ledger, "repeat", "a", Reason::Crash, 2 * QUIET);
         file(&mut ledger, "stop", "stopped", Reason::Stopped, 3 * QUIET);
         file(&mut ledger, "other", "b", Reason::Crash, 4 * QUIET);
-        assert_eq!(ledger.expendable(Rank::First), ["stop", "repeat"]);
+        file(&mut ledger, "kept", "peer", Reason::Peer, 4 * QUIET);
+        assert_eq!(ledger.expendable(Rank::First), ["stop", "kept", "repeat"]);
+        assert_eq!(ledger.expendable(Rank::Peer), ["stop", "kept"]);
         assert_eq!(ledger.expendable(Rank::Stopped), ["stop"]);
         ledger.stored.remove(0);
-        assert_eq!(ledger.expendable(Rank::First), ["stop"]);
+        assert_eq!(ledger.expendable(Rank::First), ["stop", "kept"]);
     }
 }

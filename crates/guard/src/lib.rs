@@ -3,7 +3,7 @@
 //! [`guard`] makes the calling process the program's parent. Each run of the program has a
 //! supervisor, which keeps its *window*. The guard itself only watches and restarts, so that it is
 //! never busy when the program needs it: a *clerk*, in a process of its own, examines each failure
-//! and files it.
+//! and files it. In a fleet, an *agent* does in another all that needs the store.
 //!
 //! This crate knows nothing of instructions or debuggers.
 
@@ -14,6 +14,7 @@ mod error;
 mod examine;
 mod folder;
 mod ledger;
+mod post;
 mod requests;
 mod trigger;
 mod watch;
@@ -58,6 +59,16 @@ pub struct Options {
     pub restart: bool,
     /// Whether requests that have killed it are kept from it.
     pub quarantine: bool,
+    /// The fleet that it is one of.
+    pub fleet: Option<Membership>,
     /// Says a line to the user.
     pub say: fn(&str),
+}
+
+/// How a guard takes part in a fleet.
+pub struct Membership {
+    /// The fleet's store.
+    pub location: fleet::Location,
+    /// The keys that incidents are encrypted to there.
+    pub recipients: pack::Recipients,
 }

@@ -1,6 +1,7 @@
 //! What a guard knows of a failure before the recording is examined.
 
 use recording::folder::Reason;
+use recording::moment::Moment;
 use recording::process::{Exit, LogId};
 use supervisor::{Alarm, Sign};
 
@@ -75,6 +76,12 @@ impl Trigger {
             signature: Some("stopped".into()),
             ..Self::new(Reason::Stopped, why, Place::Nowhere)
         }
+    }
+
+    /// Another server has heard what was written at `moment`.
+    pub fn peer(why: String, time: u64, moment: Option<Moment>) -> Self {
+        let place = moment.map_or(Place::Nowhere, |it| Place::Event(it.log, it.event));
+        Self { time, signature: Some("peer".into()), ..Self::new(Reason::Peer, why, place) }
     }
 
     pub fn lost() -> Self {

@@ -1,32 +1,23 @@
 //! A linked pack as a recording.
 
-use crate::error::{damaged, past_limit};
+use crate::error::damaged;
+use crate::files::{OpenFiles, fill_file};
 use crate::index::stored_length;
 use crate::item::{Item, Linked, within};
 use crate::journal::Records;
 use crate::name::Name;
-use recording::folder::{Archive, Error, Object, Recording, Result, Sizes};
+use recording::folder::{Archive, Object, Recording, Result, Sizes};
 use recording::process::ContentId;
-use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
-use rustix::process::{Resource, getrlimit};
-use std::collections::hash_map::{Entry, HashMap};
+use std::collections::HashMap;
+use std::fmt;
 use std::fs::File;
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::{env, fmt, io};
-
-/// Files that are opened are kept in memory up to this much in all, and past it in `$TMPDIR`.
-const MAX_IN_MEMORY: u64 = 1 << 30;
-/// Zeros of this length are left as a hole.
-const HOLE: usize = 64 << 10;
+use std::sync::Arc;
 
 struct Pack {
     linked: Arc<Linked>,
     items: HashMap<Object, Item>,
-    /// The files that have been opened, and how many bytes they have.
-    opened: Mutex<(HashMap<ContentId, File>, u64)>,
+    opened: OpenFiles,
 }
 
 pub fn open(linked: &Arc<Linked>) -> Result<Recording> {
@@ -34,7 +25,7 @@ pub fn open(linked: &Arc<Linked>) -> Result<Recording> {
     let items = index.objects.iter().filter_map(|it| Item::in_pack(linked, it.name));
     let items = items.filter(|it| it.name == Name::new(index.recording, it.name.object));
     let items = items.map(|item| (item.name.object, item)).collect();
-    let pack = Arc::new(Pack { linked: Arc::clone(linked), items, opened: Mutex::default() });
+    let pack = Arc::new(Pack { linked: Arc::clone(linked), items, opened: OpenFiles::default() });
 
     let records = Records::of(&linked.container);
     let recording = Recording::archived(path, index.recording, records, pack.clone())?;
@@ -57,24 +48,6 @@ impl Pack {
         let item = self.items.get(&object);
         item.ok_or_else(|| damaged(self.path(), "it lacks a file that its log names"))
     }
-
-    /// A copy that nobody can write to, since a replayer is given it.
-    fn extract(&self, content: ContentId, is_in_memory: bool) -> Result<File> {
-        if is_in_memory {
-            let path = Path::new("a file in memory");
-            let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
-            let made = memfd_create(c"backspin-file", flags).map_err(io::Error::from);
-            let file = File::from(made.map_err(Error::writing(path))?);
-            self.write_file(content, &file, path)?;
-            let seals = SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK | SealFlags::SEAL;
-            fcntl_add_seals(&file, seals).map_err(|it| Error::writing(path)(it.into()))?;
-            return Ok(file);
-        }
-        let folder = env::temp_dir();
-        let draft = tempfile::NamedTempFile::new_in(&folder).map_err(Error::writing(&folder))?;
-        let file = File::open(draft.path()).map_err(Error::reading(draft.path()))?;
-        self.write_file(content, &draft.into_file(), &folder).map(|()| file)
-    }
 }
 
 impl Archive for Pack {
@@ -90,35 +63,12 @@ impl Archive for Pack {
 
     fn write_file(&self, content: ContentId, target: &File, path: &Path) -> Result<()> {
         let item = self.item(Object::File(content))?;
-        // Writing past this limit would kill us.
-        if getrlimit(Resource::Fsize).current.is_some_and(|limit| limit < item.length()) {
-            return Err(past_limit(self.path(), "a stored file is longer than `ulimit -f` allows"));
-        }
-        target.set_len(item.length()).map_err(Error::writing(path))?;
-        let mut hasher = blake3::Hasher::new();
-        for block in 0..item.blocks() {
-            let bytes = item.load(block)?;
-            hasher.update(&bytes);
-            for (part, offset) in bytes.chunks(HOLE).zip(item.range(block).step_by(HOLE)) {
-                if part.iter().any(|&byte| byte != 0) {
-                    target.write_all_at(part, offset).map_err(Error::writing(path))?;
-                }
-            }
-        }
-        let mismatch = || damaged(self.path(), "a stored file doesn't match its checksum");
-        (hasher.finalize() == content.0).then_some(()).ok_or_else(mismatch)
+        let blocks = (0..item.blocks()).map(|block| item.load(block));
+        fill_file((self.path(), content, item.length()), blocks, target, path)
     }
 
     fn open_file(&self, content: ContentId) -> Result<File> {
-        let (files, total) = &mut *self.opened.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Entry::Vacant(entry) = files.entry(content) {
-            *total += self.item(Object::File(content))?.length();
-            entry.insert(self.extract(content, *total <= MAX_IN_MEMORY)?);
-        }
-        // A duplicate shares its offset with the others, and so is second best.
-        let file = &files[&content];
-        let anew = File::open(format!("/proc/self/fd/{}", file.as_raw_fd()));
-        anew.or_else(|_| file.try_clone()).map_err(Error::reading(self.path()))
+        self.opened.open(self, content, self.item(Object::File(content))?.length())
     }
 
     fn sizes(&self) -> Sizes {

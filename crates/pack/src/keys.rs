@@ -8,12 +8,14 @@ use crate::error::{Error, damaged};
 use age::armor::ArmoredReader;
 use age::secrecy::SecretString;
 use age::ssh::{self, ParseRecipientKeyError};
-use age::stream::StreamWriter;
+use age::stream::{StreamReader, StreamWriter};
 use age::{DecryptError, Decryptor, Encryptor, Identity, IdentityFile, Recipient};
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 const MAX_KEY_FILE: u64 = 1 << 20;
 
@@ -47,7 +49,11 @@ fn is_private(line: &str) -> bool {
 
 /// Public keys.
 #[derive(Default)]
-pub struct Recipients(Vec<Box<dyn Recipient + Send>>);
+pub struct Recipients {
+    keys: Mutex<Vec<Box<dyn Recipient + Send>>>,
+    /// Those that were read as text, without their comments.
+    texts: BTreeSet<String>,
+}
 
 impl Recipients {
     /// Takes each of `keys` for an age or SSH public key, or for a file of those.
@@ -67,26 +73,49 @@ impl Recipients {
         let is_key = ["age1", "ssh-", "ecdsa-", "sk-"].iter().any(|it| text.starts_with(it));
         if is_private(text) || (is_key && !key.exists()) {
             let refusal = |why| Error::Key(format!("can't encrypt to that key: {why}"));
-            let keys = text.lines().map(str::trim).filter(|it| is_content(it)).map(public_key);
-            self.0.extend(keys.collect::<Result<Vec<_>, _>>().map_err(refusal)?);
+            let mut lines = text.lines().map(str::trim).filter(|it| is_content(it));
+            lines.try_for_each(|line| self.add_line(line)).map_err(refusal)?;
             return Ok(());
         }
         let refusal = |why| Error::Key(format!("can't encrypt to {}: {why}", key.display()));
         let lines = read_lines(key).map_err(|error| refusal(error.to_string()))?;
-        let before = self.0.len();
+        let before = self.keys().len();
         for (line, number) in lines.iter().zip(1..).filter(|it| is_content(it.0)) {
-            self.0.push(public_key(line).map_err(|why| refusal(format!("line {number}: {why}")))?);
+            self.add_line(line).map_err(|why| refusal(format!("line {number}: {why}")))?;
         }
-        (self.0.len() > before).then_some(()).ok_or_else(|| refusal("it has no key".into()))
+        (self.keys().len() > before).then_some(()).ok_or_else(|| refusal("it has no key".into()))
+    }
+
+    fn keys(&self) -> MutexGuard<'_, Vec<Box<dyn Recipient + Send>>> {
+        self.keys.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn add_line(&mut self, line: &str) -> Result<(), &'static str> {
+        self.keys().push(public_key(line)?);
+        self.texts.insert(line.split_whitespace().take(2).collect());
+        Ok(())
+    }
+
+    /// What is the same for the same keys, in any order, and empty if none were read.
+    pub fn fingerprint(&self) -> String {
+        let all = Vec::from_iter(self.texts.iter().map(String::as_str)).join("\n");
+        if all.is_empty() { all } else { blake3::hash(all.as_bytes()).to_string() }
+    }
+
+    /// `bytes` as an age file.
+    pub fn encrypt_bytes(&self, bytes: &[u8]) -> io::Result<Vec<u8>> {
+        let mut writer = self.encrypt(Vec::new())?;
+        writer.write_all(bytes)?;
+        writer.finish()
     }
 
     /// Whether there are none, so that nothing is encrypted.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.keys().is_empty()
     }
 
     fn encryptor(&self) -> Result<Encryptor, age::EncryptError> {
-        Encryptor::with_recipients(self.0.iter().map(|it| &**it as &dyn Recipient))
+        Encryptor::with_recipients(self.keys().iter().map(|it| &**it as &dyn Recipient))
     }
 
     pub(crate) fn encrypt<W: Write>(&self, output: W) -> io::Result<StreamWriter<W>> {
@@ -116,13 +145,13 @@ fn public_key(line: &str) -> Result<Box<dyn Recipient + Send>, &'static str> {
 /// Private keys.
 #[derive(Default)]
 pub struct Identities {
-    keys: Vec<Box<dyn Identity>>,
+    keys: Vec<Box<dyn Identity + Send + Sync>>,
     public: Recipients,
 }
 
-/// Shows a prompt and reads a passphrase, if that can be done.
+/// Shows a prompt and reads a passphrase, if that can be done. It asks only once.
 #[derive(Clone)]
-struct Asker(fn(&str) -> Option<String>);
+struct Asker(fn(&str) -> Option<String>, Arc<OnceLock<SecretString>>);
 
 impl age::Callbacks for Asker {
     fn display_message(&self, _: &str) {}
@@ -137,7 +166,7 @@ impl age::Callbacks for Asker {
 
     fn request_passphrase(&self, prompt: &str) -> Option<SecretString> {
         // Without an answer, the key should fail as one that is locked, not as another's.
-        Some(self.0(prompt).unwrap_or_default().into())
+        Some(self.1.get_or_init(|| self.0(prompt).unwrap_or_default().into()).clone())
     }
 }
 
@@ -146,7 +175,7 @@ impl Identities {
     pub fn read(paths: &[PathBuf], ask: fn(&str) -> Option<String>) -> Result<Self, Error> {
         let mut all = Self::default();
         for path in paths {
-            all.add(path, Asker(ask)).map_err(|why| {
+            all.add(path, Asker(ask, Arc::default())).map_err(|why| {
                 Error::Key(format!("can't use the identity {}: {why}", path.display()))
             })?;
         }
@@ -163,16 +192,16 @@ impl Identities {
             let key = ssh::Identity::from_buffer(text.as_bytes(), name).map_err(|_| unknown)?;
             let public = ssh::Recipient::try_from(key.clone());
             let public = public.map_err(|_| "of SSH keys, only ed25519 and RSA can decrypt")?;
-            self.public.0.push(Box::new(public));
+            self.public.keys().push(Box::new(public));
             self.keys.push(Box::new(key.with_callbacks(asker)));
             return Ok(());
         } else if public_key(text.trim()).is_ok() {
             return Err("it is a public key, and the private one is needed".into());
         }
         let file = IdentityFile::from_buffer(text.as_bytes()).map_err(|_| unknown)?;
-        self.public.0.extend(file.to_recipients().map_err(|_| unknown)?);
+        self.public.keys().extend(file.to_recipients().map_err(|_| unknown)?);
         let keys = file.into_identities().ok().filter(|it| !it.is_empty()).ok_or(unknown)?;
-        self.keys.extend(keys.into_iter().map(|key| key as Box<dyn Identity>));
+        self.keys.extend(keys);
         Ok(())
     }
 
@@ -181,13 +210,25 @@ impl Identities {
         std::mem::take(&mut self.public)
     }
 
+    /// What the age file `bytes`, which is called `path`, holds.
+    pub fn decrypt_bytes(&self, bytes: &[u8], path: &Path) -> Result<Vec<u8>, Error> {
+        let mut plain = Vec::new();
+        let read = self.unlock(bytes, path)?.read_to_end(&mut plain);
+        read.map_err(|error| damaged(path, format!("it can't be decrypted: {error}")))?;
+        Ok(plain)
+    }
+
     pub(crate) fn decrypt(&self, file: File, path: &Path) -> Result<Box<dyn Bytes>, Error> {
+        Ok(Box::new(self.unlock(ArmoredReader::new(file), path)?))
+    }
+
+    fn unlock<R: BufRead>(&self, file: R, path: &Path) -> Result<StreamReader<R>, Error> {
         if self.keys.is_empty() {
             return Err(Error::Encrypted(path.into()));
         }
-        let keys = self.keys.iter().map(|key| &**key);
-        match Decryptor::new_buffered(ArmoredReader::new(file)).and_then(|it| it.decrypt(keys)) {
-            Ok(bytes) => Ok(Box::new(bytes)),
+        let keys = self.keys.iter().map(|key| &**key as &dyn Identity);
+        match Decryptor::new_buffered(file).and_then(|it| it.decrypt(keys)) {
+            Ok(bytes) => Ok(bytes),
             Err(DecryptError::NoMatchingKeys) => Err(Error::WrongIdentity(path.into())),
             Err(DecryptError::KeyDecryptionFailed) => {
                 Err(Error::Key("the key's passphrase is wrong, or was not given".into()))

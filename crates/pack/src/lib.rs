@@ -11,6 +11,7 @@ mod archive;
 mod container;
 mod delta;
 mod error;
+mod files;
 mod index;
 mod item;
 mod journal;
@@ -23,6 +24,7 @@ mod write;
 
 pub use container::{is_pack, list};
 pub use error::Error;
+pub use files::{OpenFiles, fill_file};
 pub use index::Base;
 pub use keys::{Identities, Recipients};
 pub use link::{Opened, Opener};

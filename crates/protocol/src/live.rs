@@ -29,7 +29,9 @@ pub const LOWEST_BASE: i32 = 3;
 /// How many descriptor numbers from `base` on belong to the engine.
 pub const SLOTS: i32 = 5;
 /// The size of the file in [`TREE_SLOT`].
-pub const TREE_SIZE: u64 = quarantine::place(quarantine::MOST);
+pub const TREE_SIZE: u64 = quarantine::place(quarantine::MOST) + 8 * STREAMS as u64;
+/// How many counts of bytes that file has room for, at its end.
+pub const STREAMS: usize = 1 << 14;
 
 /// Where that file has the time until which Ctrl-C is meant for a debugger.
 pub const DEBUGGED_UNTIL: u64 = 144;

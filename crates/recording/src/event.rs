@@ -196,7 +196,68 @@ pub enum Effect<'a> {
     /// A checkpoint may hold the state after this, the log's event `event` and tick `ticks`.
     /// Decoding can begin after it.
     Checkpoint { event: u64, ticks: u64 },
-    /// Who is at the other end of the socket that the call read from, in words, and whether that
-    /// came to the program as its client.
-    Peer { name: &'a [u8], is_client: bool },
+    /// What a pipe or a socket is, for the flows that follow.
+    Conduit(Conduit<'a>),
+    /// The call moved bytes through one.
+    Flow(Flow),
+}
+
+/// The most bytes of a socket's address that are logged.
+pub const MAX_NAME: usize = 112;
+/// How many of the last bytes that went through a pipe or a stream make a [`Flow::tail`].
+pub const STREAM_TAIL: usize = 32;
+/// The same for a datagram.
+pub const DATAGRAM_TAIL: usize = 2048;
+
+/// How a conduit carries bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Medium {
+    /// As a pipe, whose two ends have one id.
+    Pipe = 0,
+    /// As a socket's stream.
+    Stream = 1,
+    /// As a socket's separate messages.
+    Datagrams = 2,
+}
+
+impl Medium {
+    /// How many of the last bytes of a flow make its tail.
+    pub fn tail(self) -> usize {
+        if self == Self::Datagrams { DATAGRAM_TAIL } else { STREAM_TAIL }
+    }
+}
+
+/// A pipe, or a socket of IP or Unix.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Conduit<'a> {
+    /// What tells it from all others on its machine.
+    pub id: u64,
+    /// What it is.
+    pub medium: Medium,
+    /// Whether its other end came to the program, as a client.
+    pub is_served: bool,
+    /// For a Unix socket, the process that made its other end, and otherwise 0.
+    pub process: u32,
+    /// That process's user.
+    pub user: u32,
+    /// Its own `sockaddr`, if it has one.
+    pub local: &'a [u8],
+    /// That of its other end, or of the datagram that follows, if that is known.
+    pub peer: &'a [u8],
+}
+
+/// Bytes that one call moved through a [`Conduit`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Flow {
+    /// The conduit's id.
+    pub conduit: u64,
+    /// Whether they left the program.
+    pub is_sent: bool,
+    /// How many the recording's processes had moved that way before.
+    pub offset: u64,
+    /// How many they are. 0 means that the other end is gone, or never was there.
+    pub length: u64,
+    /// The low half of the XXH3 of the last of them, if memory held them.
+    pub tail: Option<u32>,
 }

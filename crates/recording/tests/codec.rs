@@ -2,8 +2,8 @@
 
 use backspin_recording::codec::{Decoder, Encoder, MAX_ENTRY};
 use backspin_recording::event::{
-    Effect, Entry, Event, Kind, MAX_PAYLOAD, Opaque, Place, REGISTERS, Signal, Span, Stream,
-    Syscall,
+    Conduit, Effect, Entry, Event, Flow, Kind, MAX_NAME, MAX_PAYLOAD, Medium, Opaque, Place,
+    REGISTERS, Signal, Span, Stream, Syscall,
 };
 use backspin_recording::moment::Moment;
 use backspin_recording::process::{ContentId, LogId};
@@ -37,6 +37,9 @@ fn each_kind_of_entry_has_its_specified_bytes() {
     let content = Some((ContentId([0xab; 32]), 9));
     let with_content = format!("22 8020 05 05 {} 09", "ab".repeat(32));
     // The first event is stored against zeros, and each other against its equal.
+    let (medium, local, peer) = (Medium::Stream, b"a", b"hi");
+    let conduit = Conduit { id: 9, medium, is_served: true, process: 5, user: 6, local, peer };
+    let flow = Flow { conduit: 9, is_sent: true, offset: 128, length: 2, tail: Some(0x0403_0201) };
     let golden = [
         (event(Kind::Start), "01 0e ac02 04 06 01020304"),
         (event(Kind::Call(call, -2)), "02 00 ac02 00 00 01020304 01 02 02 01 03"),
@@ -66,7 +69,9 @@ fn each_kind_of_entry_has_its_specified_bytes() {
         (effect(Effect::Text { argument: 1, bytes: b"hi" }), "2e 01 02 6869"),
         (effect(Effect::Name(b"hi")), "2f 02 6869"),
         (effect(Effect::Checkpoint { event: 3, ticks: 128 }), "30 03 8001"),
-        (effect(Effect::Peer { name: b"hi", is_client: true }), "31 01 02 6869"),
+        (effect(Effect::Conduit(conduit)), "31 09 01 01 05 06 01 61 02 6869"),
+        (effect(Effect::Flow(flow)), "32 09 03 8001 02 01020304"),
+        (effect(Effect::Flow(Flow { is_sent: false, tail: None, ..flow })), "32 09 00 8001 02"),
     ];
     let (mut encoder, mut decoder) = (Encoder::default(), Decoder::default());
     for (entry, expected) in golden {
@@ -170,6 +175,22 @@ impl Random {
             12 => Effect::Sent { span: self.span(), hash: self.half() },
             13 => Effect::Relayed(bytes),
             14 => Effect::Text { argument: self.byte() % 6, bytes },
+            15 => Effect::Conduit(Conduit {
+                id: self.number(),
+                medium: if self.flag() { Medium::Pipe } else { Medium::Datagrams },
+                is_served: self.flag(),
+                process: self.half(),
+                user: self.half(),
+                local: &pool[..MAX_NAME],
+                peer: &bytes[..bytes.len().min(MAX_NAME)],
+            }),
+            16 => Effect::Flow(Flow {
+                conduit: self.number(),
+                is_sent: self.flag(),
+                offset: self.number(),
+                length: self.number(),
+                tail: self.flag().then(|| self.half()),
+            }),
             _ => return Entry::Event(self.event()),
         })
     }

@@ -1,9 +1,10 @@
 //! What a recording says of the machine that made it.
 
 use protocol::cpu::Level;
-use recording::folder::{Cpu, Header, Text};
+use recording::folder::{Cpu, Header, Host, Text};
 use std::arch::x86_64::__cpuid;
 use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 /// This machine's processor.
@@ -17,6 +18,16 @@ pub fn cpu() -> Cpu {
     Cpu {
         vendor: text([vendor.ebx, vendor.edx, vendor.ecx]),
         brand: text(brand.flat_map(|part| [part.eax, part.ebx, part.ecx, part.edx])),
+    }
+}
+
+/// This machine, and the network that this process sees.
+pub fn identity() -> Host {
+    let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    Host {
+        name: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+        boot: boot.trim().into(),
+        network: std::fs::metadata("/proc/self/ns/net").map_or(0, |it| it.ino()),
     }
 }
 
@@ -45,6 +56,7 @@ pub(crate) fn header(command: &[OsString], level: Level) -> Header {
         time: now(),
         kernel: rustix::system::uname().release().to_string_lossy().into_owned(),
         distribution: distribution().unwrap_or_default(),
+        host: identity(),
         cpu: cpu(),
         cpu_level: level.name().into(),
         cpu_features: level.features_here(is_x86_feature_detected!("avx")),

@@ -7,6 +7,7 @@
 //! | `transcript` | The program's output | Replays every process once |
 //! | `cursor` | The moment that is looked at | Steers a replayer |
 //! | `changes` | The history of one value | Steers another |
+//! | `messages` | Who sent what was read before a moment | Serves the connection that asks |
 //!
 //! No request waits for a thread but the cursor's: it is told what there is so far, and asks again.
 //! Nothing is tidied up at the end, since engines die with their owner.
@@ -16,11 +17,14 @@ mod chart;
 mod cursor;
 mod gate;
 mod http;
+mod messages;
 mod routes;
 mod sources;
 mod summary;
 mod transcript;
 mod turns;
+
+pub use messages::{End, Exchange, Message, Party};
 
 use gate::Gate;
 use inspect::Library;
@@ -33,6 +37,8 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::PathBuf;
 use timeline::{Launcher, Means};
+
+type Tracer = dyn Fn(&Recording, Moment) -> Result<Exchange, String> + Send + Sync;
 
 /// What is shown.
 pub struct Subject {
@@ -48,6 +54,10 @@ pub struct Subject {
     pub symbols: Vec<PathBuf>,
     /// Where sources were, and where they are now.
     pub source_map: Vec<(PathBuf, PathBuf)>,
+    /// Whether other servers' recordings are at hand.
+    pub has_fleet: bool,
+    /// Finds the messages that led to a moment, or says why it can't.
+    pub exchange: Box<Tracer>,
     /// What each of two histories may use.
     pub means: Means,
     /// Makes a launcher, or says why it can't. Threads can't share one.

@@ -1,6 +1,5 @@
 //! What the page can ask for. `page/src/api.ts` has the form of each answer.
 
-use crate::Subject;
 use crate::changes::{self, Question};
 use crate::chart::{self, Chart};
 use crate::cursor::{Aim, Cursor, Trouble, Wish};
@@ -8,6 +7,7 @@ use crate::http::{Request, Response, Status};
 use crate::sources::Sources;
 use crate::summary::summary;
 use crate::transcript::{self, Transcript};
+use crate::{Subject, messages};
 use inspect::steps::{Direction, Stride};
 use recording::moment::Moment;
 use serde_json::{Value, json};
@@ -87,6 +87,10 @@ impl Routes {
             ("GET", "place") => self.place(request.required("at")?),
             ("GET", "event") => {
                 json!((subject.words.event)(&subject.recording, request.required("at")?))
+            }
+            ("GET", "messages") => {
+                let exchange = (subject.exchange)(&subject.recording, request.required("at")?);
+                messages::json(&exchange.map_err(refused)?)
             }
             ("GET", "source") => self.sources.text(request.required("id")?).map_err(refused)?,
             ("POST", "go") => self.go(request, self.aim(request)?)?,

@@ -31,6 +31,7 @@ pub fn summary(subject: &Subject, chart: &Chart) -> Value {
         "events": chart.events,
         "isRead": chart.is_read,
         "warning": chart.error.as_deref().or(warning(recording)),
+        "hasFleet": subject.has_fleet,
         "isExplored": recording.incident.as_ref().is_some_and(|it| it.why.starts_with(EXPLORED)),
         "processes": processes.map(|it| process(recording, chart, it)).collect::<Value>(),
         "lanes": chart.lanes(),

@@ -1,19 +1,22 @@
 //! The arguments that choose a recording, and how it is shown.
 
-use super::values::source_map;
+use super::values::{location, source_map};
 use crate::size::Size;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone, Default)]
 pub struct Source {
-    /// A recording's folder, a pack, a name in $BACKSPIN_HOME, or `latest`
+    /// A recording's folder, a pack, a name in $BACKSPIN_HOME, `latest`, or a fleet's URL#ID
     #[arg(value_name = "REC", default_value = "latest")]
     pub recording: PathBuf,
     /// A recording, pack or folder that has what the pack leaves out
     #[arg(long, value_name = "REC")]
     pub base: Vec<PathBuf>,
-    /// An age or SSH private key that opens an encrypted pack
+    /// The fleet whose store has the recordings of its peers
+    #[arg(long, value_name = "URL", value_parser = location)]
+    pub fleet: Option<fleet::Location>,
+    /// An age or SSH private key that opens an encrypted pack or fleet
     #[arg(long, value_name = "KEYFILE")]
     pub identity: Vec<PathBuf>,
     /// Replay even where the replayer can't be confined, and let its output drive the terminal

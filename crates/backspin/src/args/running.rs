@@ -1,6 +1,6 @@
 //! The arguments of the commands that record.
 
-use super::values::{level, time};
+use super::values::{level, location, time};
 use crate::size::Size;
 use protocol::cpu::Level;
 use regex::bytes::Regex;
@@ -71,6 +71,12 @@ pub struct Guard {
     /// Reset connections that send a request which has crashed the program
     #[arg(long)]
     pub quarantine: bool,
+    /// Share incidents in this folder or s3://bucket/prefix, and have peers keep their pasts
+    #[arg(long, value_name = "URL", value_parser = location)]
+    pub fleet: Option<fleet::Location>,
+    /// Encrypt what the fleet gets to this age or SSH public key, or to a file of them
+    #[arg(long, value_name = "KEY", requires = "fleet")]
+    pub encrypt_to: Vec<OsString>,
     #[command(flatten)]
     pub checkpoints: Checkpoints,
     #[command(flatten)]

@@ -63,3 +63,7 @@ pub fn source_map(text: &str) -> Result<(PathBuf, PathBuf), &'static str> {
         text.split_once('=').filter(|it| !it.0.is_empty()).ok_or("it takes FROM=TO")?;
     Ok((from.into(), to.into()))
 }
+
+pub fn location(url: &str) -> Result<fleet::Location, String> {
+    fleet::Location::parse(url).map_err(|error| error.to_string())
+}

@@ -1,14 +1,16 @@
 //! `debug` and `live`.
 
+use super::origin::Tracing;
 use crate::args::{Debugger, Selection, Source};
 use crate::error::{Error, Kind, Status};
 use crate::launch::{cores, explain, launcher, launcher_for};
 use crate::screen::Screen;
-use crate::{engine, select, show, streams};
+use crate::{engine, remote, select, show, streams};
 use debugger::{Client, Front, Live, Subject, Terminal, Trust};
-use recording::folder::{Home, Named, Recording};
+use fleet::Fleet;
+use recording::folder::{Home, Named, Recording, Text};
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{self, Path, PathBuf};
 use supervisor::{Destination, Job, Policy, memory};
 use timeline::{Launcher, Means};
 
@@ -18,7 +20,7 @@ pub fn debug(
     at: Option<Named>,
     debugger: Debugger,
 ) -> Status {
-    let recording = select::open(source)?;
+    let (recording, fleet) = remote::open_with_fleet(source)?;
     let launcher = launcher_for(&recording, source)?;
     recording.check_lengths()?;
     let note = if let Some(Named::Note(number)) = at { Some(number) } else { None };
@@ -42,7 +44,7 @@ pub fn debug(
         streams::say(&format!("debugging process {}: {}", process.pid, show::process(process)));
     }
     let subject = Subject::Recorded { recording: recording.clone().into(), logs, failure, at };
-    run((subject, trust, note), &launcher, debugger, || Some(recording))
+    run((subject, trust, note), (source.clone(), fleet), &launcher, debugger, || Some(recording))
 }
 
 pub fn live(output: Option<PathBuf>, command: Vec<OsString>, debugger: Debugger) -> Status {
@@ -63,7 +65,8 @@ pub fn live(output: Option<PathBuf>, command: Vec<OsString>, debugger: Debugger)
     let folder = live.folder().to_owned();
     let status = launcher().and_then(|launcher| {
         let subject = (Subject::Live(&mut live), Trust::Own, None);
-        run(subject, &launcher, debugger, || Recording::open(&folder).ok())
+        let source = Source { trust: true, ..Source::default() };
+        run(subject, (source, None), &launcher, debugger, || Recording::open(&folder).ok())
     });
     let recorded = live.finish(is_kept, &mut streams::say);
     match recorded.exit {
@@ -78,6 +81,7 @@ pub fn live(output: Option<PathBuf>, command: Vec<OsString>, debugger: Debugger)
 /// `recording` gives what has been recorded, to explain a failure with.
 fn run(
     (subject, trust, note): (Subject, Trust, Option<usize>),
+    (source, fleet): (Source, Option<Fleet>),
     launcher: &Launcher,
     debugger: Debugger,
     recording: impl FnOnce() -> Option<Recording>,
@@ -92,12 +96,22 @@ fn run(
     })?;
     let (screen, streams) = screen.unzip();
     let streams = streams.unwrap_or_default();
+    let tracing = Tracing {
+        source: &source,
+        fleet: fleet.as_ref(),
+        symbols: &symbols,
+        source_map: &source_map,
+    };
+    let origin = |recording: &Recording, moment, follows| {
+        tracing.text(recording, moment, follows).map_err(|error| error.cause().into())
+    };
     let front = Front {
         client,
         is_batch: batch,
         scripts,
-        symbols,
-        source_map,
+        symbols: symbols.clone(),
+        source_map: source_map.clone(),
+        origin: &origin,
         terminal,
         trust,
         note,
@@ -120,4 +134,32 @@ fn run(
         debugger::Error::System(..) => Error::new(Kind::Failed, error),
         debugger::Error::Interrupted => Error::new(Kind::Interrupted, error),
     })
+}
+
+/// What opens `recording` in a debugger, from any folder, but for its moment.
+pub fn command_for(recording: &Recording, tracing: &Tracing) -> String {
+    let &Tracing { source, symbols, source_map, .. } = tracing;
+    let absolute = |path: &Path| path::absolute(path).unwrap_or(path.into());
+    // An incident of a fleet has no folder, and goes by its URL.
+    let is_here = recording.folder().exists();
+    let folder = if is_here { absolute(recording.folder()) } else { recording.folder().into() };
+    let is_at_home = Home::from_environment().is_some_and(|it| Some(it.path()) == folder.parent());
+    let name =
+        folder.file_name().filter(|it| is_at_home && !it.as_encoded_bytes().starts_with(b"-"));
+    let mut words =
+        vec!["backspin".into(), "debug".into(), Text::from(name.unwrap_or(folder.as_os_str()))];
+    let fleet = source.fleet.iter().filter(|_| is_here);
+    words.extend(fleet.flat_map(|it| ["--fleet".into(), Text::from(it.to_string().as_str())]));
+    let bases = select::bases(&source.base).ok().filter(|_| is_here).unwrap_or_default();
+    for (flag, paths) in
+        [("--base", &bases[..]), ("--identity", &source.identity), ("--symbols", symbols)]
+    {
+        words.extend(paths.iter().flat_map(|path| [flag.into(), Text::from(&absolute(path))]));
+    }
+    for (from, to) in source_map {
+        let pair = [from.as_os_str(), absolute(to).as_os_str()].join("=".as_ref());
+        words.extend(["--source-map".into(), Text::from(&pair)]);
+    }
+    words.extend(source.trust.then(|| "--trust".into()));
+    show::command(&words)
 }

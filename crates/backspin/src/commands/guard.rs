@@ -6,7 +6,9 @@ use crate::error::{Error, Status};
 use crate::launch::{launcher, plain_launcher};
 use crate::streams::{self, Report};
 use crate::{engine, show};
-use guard::{Kind, Options, Running, Stored};
+use fleet::Location;
+use guard::{Kind, Membership, Options, Running, Stored};
+use pack::Recipients;
 use serde_json::{Value, json};
 use std::path::Path;
 use supervisor::host;
@@ -26,10 +28,14 @@ pub fn guard(args: Guard) -> Status {
         on_incident,
         restart,
         quarantine,
+        fleet,
+        encrypt_to,
         checkpoints,
         cpu,
         command,
     } = args;
+    fleet.iter().try_for_each(Location::check)?;
+    let recipients = Recipients::read(&encrypt_to)?;
     let options = Options {
         dir: dir.dir,
         command,
@@ -44,6 +50,7 @@ pub fn guard(args: Guard) -> Status {
         on_incident,
         restart,
         quarantine,
+        fleet: fleet.map(|location| Membership { location, recipients }),
         say: streams::say,
     };
     Ok(guard::guard(&options, engine::executable()?, &plain_launcher()?)?.shell_status())

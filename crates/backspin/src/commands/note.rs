@@ -5,7 +5,7 @@ use super::replay::require_finished;
 use crate::args::{Format, Note};
 use crate::error::{Error, Kind, Status};
 use crate::progress::Bar;
-use crate::{select, streams};
+use crate::{remote, select, streams};
 use pack::{Options, Recipients};
 use recording::folder::{Annotation, Recording};
 
@@ -18,21 +18,23 @@ pub fn note(args: &Note) -> Status {
     }
     let recipients = Recipients::read(&args.encryption.encrypt_to)?;
     let mut opener = select::opener(&args.source)?;
-    let mut source = select::open_with(&mut opener, &args.source)?;
+    let source = select::open_with(&mut opener, &args.source)?;
     let note = annotation(&source.recording, args)?;
     let moment = note.moment;
     let added = |number: usize| streams::say(&format!("note {number} is at {moment}"));
 
     let Some(output) = &args.output else {
         let path = source.recording.folder();
-        if source.is_pack() {
-            let cause = format!("{} is a pack, which is never changed", path.display());
-            return Err(Error::new(Kind::Usage, cause).hint("name a new one with -o"));
+        if source.is_pack() || remote::is_named(&args.source) {
+            let what = if source.is_pack() { "a pack" } else { "a fleet's" };
+            let cause = format!("{} is {what}, which is never changed", path.display());
+            return Err(Error::new(Kind::Usage, cause).hint("name a new pack with -o"));
         }
         require_finished(&source.recording)?;
         added(Recording::annotate(path, note)?);
         return Ok(0);
     };
+    let (mut source, _scratch) = select::at_hand(source, &args.source, output)?;
     source.recording.annotations.push(note);
     // What came encrypted must not be left in the clear.
     let is_resealed = source.is_encrypted() && recipients.is_empty();

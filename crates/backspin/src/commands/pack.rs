@@ -7,7 +7,7 @@ use crate::progress::Bar;
 use crate::streams::{self, Report};
 use crate::{select, show};
 use inspect::belongings::{self, Belonging, Search};
-use pack::{Base, Extra, Opened, Options, Recipients, Written};
+use pack::{Base, Extra, Options, Recipients, Written};
 use recording::folder::{Recording, Text};
 use serde_json::{Value, json};
 use std::path::Path;
@@ -22,9 +22,13 @@ pub fn pack(args: &Pack) -> Status {
     let Some(output) = args.output.as_deref().filter(|_| !args.list) else {
         return list(&source.recording, plan.as_ref(), args);
     };
-    let cut = plan.map(|plan| trim::make(&source.recording, &args.source, &plan, output));
-    let (cut, _scratch) = cut.transpose()?.unzip();
-    let source = cut.map_or(source, Opened::from);
+    let (source, _scratch) = match plan {
+        Some(plan) => {
+            let (cut, scratch) = trim::make(&source.recording, &args.source, &plan, output)?;
+            (cut.into(), Some(scratch))
+        }
+        None => select::at_hand(source, &args.source, output)?,
+    };
 
     let extras = &extras(&source.recording, args)?;
     let options = Options { output, bases: &bases, recipients: &recipients, extras };
@@ -112,7 +116,11 @@ pub fn bases_json(bases: &[Base]) -> Value {
 
 pub fn unpack(source: &Source, output: &Path) -> Status {
     let opened = select::open_with(&mut select::opener(source)?, source)?;
-    let (bar, total, mut done) = (Bar::new("unpacking"), opened.content_length(), 0);
+    let total = match opened.content_length() {
+        0 => opened.recording.check_lengths()?.total(),
+        length => length,
+    };
+    let (bar, mut done) = (Bar::new("unpacking"), 0);
     opened.recording.extract(output, &mut |length| {
         done += length;
         bar.set(done, total);

@@ -1,14 +1,15 @@
 //! `view`.
 
+use super::debug::command_for;
 use super::events::description_at;
-use crate::args::{Source, View};
+use super::origin::{Tracing, exchange};
+use crate::args::View;
 use crate::error::{Error, Kind, Status};
 use crate::launch::{cores, explain, launcher, launcher_for};
-use crate::{select, show, streams};
-use recording::folder::{Home, Recording, Text};
+use crate::{remote, select, show, streams};
 use std::io::{self, IsTerminal};
 use std::os::unix::process::CommandExt;
-use std::path::{self, Path};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::{env, thread};
 use supervisor::memory;
@@ -16,7 +17,7 @@ use timeline::Means;
 use view::{Caption, Server, Subject, Words};
 
 pub fn view(args: View) -> Status {
-    let mut recording = select::open(&args.source)?;
+    let (mut recording, fleet) = remote::open_with_fleet(&args.source)?;
     // Only a pack brings attached files, whatever the journal says.
     recording.is_received |= !recording.attachments.is_empty();
     // What the page would otherwise have to complain of.
@@ -33,22 +34,25 @@ pub fn view(args: View) -> Status {
     }
     let caption = |it| Caption { command: show::process(it), fate: show::fate(&it.fate) };
     let why = recording.incident.as_ref().map(|incident| incident.why.clone());
+    let View { source, symbols, source_map, port, .. } = args;
+    let tracing =
+        Tracing { source: &source, fleet: None, symbols: &symbols, source_map: &source_map };
     let words = Words {
         command: show::short_command(&recording.header.command),
         processes: processes.iter().map(caption).collect(),
         failure: why.or(failure.map(|it| show::cause(it.cause))).unwrap_or_default(),
-        debug: debug_command(&recording, &args),
+        debug: command_for(&recording, &tracing),
         event: description_at,
         error: |recording, error| explain(recording, error).cause().into(),
     };
-    let port = args.port.unwrap_or(0);
+    let port = port.unwrap_or(0);
     let server = Server::bind(port).map_err(|error| {
         Error::new(Kind::Failed, format!("can't listen on port {port}: {error}"))
             .hint("give another --port, or none for a free one")
     })?;
     streams::say(&format!("serving {}, until Ctrl-C", server.url()));
     open_browser(&server.launch_url());
-    let View { source: Source { trust, .. }, symbols, source_map, .. } = args;
+    let (trust, has_fleet) = (source.trust, fleet.is_some());
     let launcher = Box::new(move || {
         launcher().map(|it| it.trusting(trust)).map_err(|error| error.cause().into())
     });
@@ -58,8 +62,14 @@ pub fn view(args: View) -> Status {
         processes,
         process,
         failure,
-        symbols,
-        source_map,
+        symbols: symbols.clone(),
+        source_map: source_map.clone(),
+        has_fleet,
+        exchange: Box::new(move |recording, moment| {
+            let (source, symbols, source_map) = (&source, &symbols, &source_map);
+            let tracing = Tracing { source, fleet: fleet.as_ref(), symbols, source_map };
+            exchange(&tracing, recording, moment).map_err(|error| error.cause().into())
+        }),
         means,
         launcher,
         words,
@@ -74,29 +84,6 @@ fn require_mapped(to: &Path) -> Result<(), Error> {
         Error::new(Kind::Failed, format!("can't read {}: {error}", to.display()))
             .hint("--source-map takes FROM=TO, where TO is on this machine")
     })
-}
-
-/// What opens the same recording in a debugger, from any folder, but for its moment.
-fn debug_command(recording: &Recording, args: &View) -> String {
-    let absolute = |path: &Path| path::absolute(path).unwrap_or(path.into());
-    let folder = absolute(recording.folder());
-    let is_at_home = Home::from_environment().is_some_and(|it| Some(it.path()) == folder.parent());
-    let name =
-        folder.file_name().filter(|it| is_at_home && !it.as_encoded_bytes().starts_with(b"-"));
-    let mut words =
-        vec!["backspin".into(), "debug".into(), Text::from(name.unwrap_or(folder.as_os_str()))];
-    let bases = select::bases(&args.source.base).unwrap_or_default();
-    for (flag, paths) in
-        [("--base", &bases), ("--identity", &args.source.identity), ("--symbols", &args.symbols)]
-    {
-        words.extend(paths.iter().flat_map(|path| [flag.into(), Text::from(&absolute(path))]));
-    }
-    for (from, to) in &args.source_map {
-        let pair = [from.as_os_str(), absolute(to).as_os_str()].join("=".as_ref());
-        words.extend(["--source-map".into(), Text::from(&pair)]);
-    }
-    words.extend(args.source.trust.then(|| "--trust".into()));
-    show::command(&words)
 }
 
 /// The browser gets a group of its own, so that Ctrl-C spares it.

@@ -31,7 +31,8 @@ fn add_recording() {
     let mut recording = Recording::open(&sandbox.work().join("run")).unwrap();
     let (kernel, distribution) = Default::default();
     let (cwd, cpu) = (Text::from("/"), Cpu::default());
-    recording.header = Header { cwd, kernel, distribution, cpu, ..recording.header };
+    recording.header =
+        Header { cwd, kernel, distribution, cpu, host: Default::default(), ..recording.header };
     let path = Text::from("/sample");
     recording.logs.values_mut().for_each(|log| log.begun.program = path.clone());
     recording.files.values_mut().for_each(|file| file.1 = path.clone());

@@ -10,6 +10,8 @@ use crate::Error;
 use crate::remote::{self, Surroundings};
 use crate::target::{DEBUG_FILES, Target};
 use listener::Listener;
+use recording::folder::Recording;
+use recording::moment::Moment;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
@@ -89,8 +91,12 @@ pub enum Trust {
     Stranger,
 }
 
+/// Says who sent the last input by a moment, and if the third holds, who sent theirs; or why that
+/// can't be said.
+pub type Origin<'o> = &'o dyn Fn(&Recording, Moment, bool) -> Result<String, String>;
+
 /// The debugger, and what it is told.
-pub struct Front {
+pub struct Front<'o> {
     /// Which.
     pub client: Client,
     /// Whether it ends after its scripts.
@@ -101,6 +107,8 @@ pub struct Front {
     pub symbols: Vec<PathBuf>,
     /// Where sources were, and where they are now.
     pub source_map: Vec<(PathBuf, PathBuf)>,
+    /// What answers gdb's `origin`.
+    pub origin: Origin<'o>,
     /// How the user is spoken to.
     pub terminal: Terminal,
     /// Whose the recording is.
@@ -113,7 +121,7 @@ pub struct Front {
 
 /// All that can be made ready, and can fail, before history is opened.
 pub struct Connector<'f> {
-    front: &'f Front,
+    front: &'f Front<'f>,
     folder: TempDir,
     listener: Listener,
     program: Option<PathBuf>,
@@ -135,7 +143,7 @@ fn find_program(name: &str) -> Option<PathBuf> {
 }
 
 impl<'f> Connector<'f> {
-    pub fn new(front: &'f Front) -> Result<Self, Error> {
+    pub fn new(front: &'f Front<'f>) -> Result<Self, Error> {
         for script in &front.scripts {
             fs::File::open(script).map_err(Error::system(&format!("read {}", script.display())))?;
         }
@@ -223,6 +231,7 @@ impl<'f> Connector<'f> {
                 let around = Surroundings {
                     terminal: self.front.terminal,
                     script: &script,
+                    origin: self.front.origin,
                     interrupt,
                     ending,
                 };

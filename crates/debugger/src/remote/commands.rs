@@ -13,6 +13,7 @@ use timeline::Outcome;
 
 const HELP: &str = "\
 monitor when       The current moment
+monitor origin     Who sent the last input
 monitor snapshots  How many snapshots there are, and the memory that they may take
 monitor script     Python that adds backspin's commands to a gdb that was started by hand:
                    python exec(gdb.execute('monitor script', to_string=True))
@@ -26,6 +27,9 @@ impl Server<'_, '_> {
                 let (count, bytes) = self.target.snapshots();
                 format!("{count} snapshots, in at most {} MiB\n", bytes.div_ceil(1 << 20))
             }
+            "origin" => self.origin(false).unwrap_or_else(|error| {
+                format!("{}\n", (self.around.terminal.inert)(&error.to_string()))
+            }),
             "script" => self.around.script.into(),
             _ => HELP.into(),
         };
@@ -67,6 +71,7 @@ impl Server<'_, '_> {
             "is-loaded" => {
                 return Ok(self.target.libraries()?.1.iter().all(|it| it.map != 0).to_string());
             }
+            "origin" => return self.origin(rest == "follow"),
             "notes" => return Ok(self.notes()),
             "has-copy" => return Ok(self.target.has_copy().to_string()),
             "is-diverted" => return Ok(self.target.diverted_thread()?.is_some().to_string()),
@@ -106,6 +111,11 @@ impl Server<'_, '_> {
             _ => return Err(malformed()),
         }
         Ok(String::new())
+    }
+
+    fn origin(&self, follows: bool) -> Result<String, Error> {
+        let (recording, moment) = (self.target.recording(), self.target.moment());
+        (self.around.origin)(recording, moment, follows).map_err(Error::Refused)
     }
 
     /// JSON of the recording's name, and of each note's moment, text and whether it is this

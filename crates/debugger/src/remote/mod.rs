@@ -40,6 +40,7 @@ pub struct Surroundings<'s> {
     pub terminal: Terminal,
     /// The Python that gives gdb our commands.
     pub script: &'s str,
+    pub origin: crate::Origin<'s>,
     /// Set when Ctrl-C is pressed, which gdb passes on only while the program runs.
     pub interrupt: &'s AtomicBool,
     /// Set when we are to end.

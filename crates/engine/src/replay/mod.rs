@@ -215,7 +215,7 @@ impl Replay {
                     timeline::send(&Report::Checkpoint(event, digest));
                 }
             }
-            Effect::Text { .. } | Effect::Name(_) | Effect::Peer { .. } => {}
+            Effect::Text { .. } | Effect::Name(_) | Effect::Conduit(_) | Effect::Flow(_) => {}
         }
         Ok(Then::Continue)
     }

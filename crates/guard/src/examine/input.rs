@@ -2,11 +2,12 @@
 
 use linux_raw_sys::general as nr;
 use linux_raw_sys::net::MSG_PEEK;
-use recording::event::{Effect, Entry, Event, Kind, Syscall};
+use recording::event::{Effect, Entry, Event, Kind, Medium, Syscall};
 use recording::folder::{Input, Recording, Stretch, Text};
 use recording::moment::Moment;
 use recording::process::LogId;
 use std::collections::{HashMap, HashSet};
+use traffic::Ends;
 use xxhash_rust::xxh3::xxh3_64;
 
 const MAX_BYTES: usize = protocol::live::quarantine::MAX_LENGTH;
@@ -52,12 +53,14 @@ fn read(recording: &Recording, stretch: Stretch, until: u64) -> Option<Reading> 
     let (event, time) = (recording.first_event(&stretch), recording.first_time(&stretch));
     let mut state = State {
         log: stretch.log,
+        pid: recording.logs.get(&stretch.log)?.begun.pid,
         event,
         current: None,
         time,
         thread: 0,
         rip: None,
         writes: Vec::new(),
+        conduit: None,
         peers: HashMap::new(),
         open: HashMap::new(),
         last: HashMap::new(),
@@ -88,6 +91,7 @@ fn read(recording: &Recording, stretch: Stretch, until: u64) -> Option<Reading> 
 
 struct State {
     log: LogId,
+    pid: u32,
     event: u64,
     time: u64,
     thread: u32,
@@ -96,9 +100,11 @@ struct State {
     current: Option<(Syscall, u64)>,
     /// What that wrote to memory.
     writes: Vec<(u64, Vec<u8>)>,
-    /// By descriptor: who is at the other end and whether that is a client, and what has come since
-    /// the last answer.
-    peers: HashMap<u64, (String, bool)>,
+    /// The id of the socket that it read from.
+    conduit: Option<u64>,
+    /// By those ids, who is at the other end.
+    peers: HashMap<u64, (String, Ends)>,
+    /// By descriptor, what has come since the last answer.
     open: HashMap<u64, Input>,
     /// When each of those that is a client's was last added to.
     requested: HashMap<u64, u64>,
@@ -118,9 +124,15 @@ impl State {
             (Entry::Effect(Effect::Write { address, bytes }), Some(_)) => {
                 self.writes.push((address, bytes.into()))
             }
-            (Entry::Effect(Effect::Peer { name, is_client }), Some((call, _))) => {
-                self.peers.insert(call.args[0], (String::from_utf8_lossy(name).into(), is_client));
+            (Entry::Effect(Effect::Conduit(conduit)), _) => {
+                let ends = Ends::of(&conduit);
+                // A process that only wakes itself has no peer.
+                let name = ends.peer_name().filter(|_| ends.process != self.pid);
+                self.peers.remove(&ends.id);
+                self.peers.extend(name.map(|name| (ends.id, (name, ends))));
             }
+            (Entry::Effect(Effect::Flow(flow)), Some(_)) => self.conduit = Some(flow.conduit),
+            (Entry::Effect(Effect::Checkpoint { .. }), _) => self.peers.clear(),
             _ => {}
         }
         true
@@ -146,10 +158,7 @@ impl State {
                 | nr::__NR_sendfile,
                 Ok(1..),
             ) => self.answer(call.args[0]),
-            (nr::__NR_close, _) => {
-                self.answer(call.args[0]);
-                self.peers.remove(&call.args[0]);
-            }
+            (nr::__NR_close, _) => self.answer(call.args[0]),
             _ => {}
         }
     }
@@ -168,16 +177,13 @@ impl State {
     fn end_event(&mut self) {
         let Some((call, count)) = self.current.take() else { return };
         let (fd, writes) = (call.args[0], std::mem::take(&mut self.writes));
-        let is_addressed = call.number == u64::from(nr::__NR_recvfrom);
-        let sender = writes.iter().find(|write| is_addressed && write.0 == call.args[4]);
-        let sender =
-            sender.and_then(|write| linux::socket::address(&write.1)).map(|it| it.to_string());
-        if sender.is_some() && !self.peers.contains_key(&fd) {
-            // Each datagram is a request of its own.
+        let known = self.conduit.take().and_then(|id| self.peers.get(&id));
+        let is_datagram = known.is_some_and(|it| it.1.medium == Medium::Datagrams);
+        let (peer, is_client) = known.map(|(name, ends)| (name.clone(), ends.is_served)).unzip();
+        if is_datagram {
+            // Each is a request of its own.
             self.answer(fd);
         }
-        let (peer, is_client) =
-            self.peers.get(&fd).cloned().or(sender.map(|it| (it, true))).unzip();
         if peer.is_none() && fd != 0 {
             return;
         }

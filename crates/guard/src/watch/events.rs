@@ -2,9 +2,9 @@
 
 use super::Guard;
 use super::check::Verdict;
-use super::run::{Purpose, Watched};
+use super::run::Purpose;
 use crate::clerk::Case;
-use crate::control::{Answer, Question, Running};
+use crate::control::Answer;
 use crate::folder;
 use crate::trigger::{Place, Trigger};
 use linux_raw_sys::general::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
@@ -12,7 +12,7 @@ use protocol::channel;
 use recording::folder::{Input, Reason};
 use recording::process::Exit;
 use rustix::process::{Pid, Signal, kill_process};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::time::{Duration, Instant};
 use supervisor::family;
@@ -42,7 +42,9 @@ impl Guard<'_> {
             {
                 let verdict = check.ended(exit);
                 self.judge(verdict);
-            } else if self.office.ended(pid, exit, self.folder, self.options.say) {
+            } else if !self.envoy.ended(pid, exit, self.options.say)
+                && self.office.ended(pid, exit, self.folder, self.options.say)
+            {
                 self.measure();
             }
             self.strangers.retain(|&stranger| stranger != pid);
@@ -117,6 +119,7 @@ impl Guard<'_> {
         let others = self.parent.witness().into_iter().chain(check).chain(self.office.helpers());
         runs.map(|it| it.run.supervisor())
             .chain(others)
+            .chain(self.envoy.pid())
             .chain(self.strangers.iter().copied())
             .collect()
     }
@@ -252,48 +255,13 @@ impl Guard<'_> {
         (self.options.say)(&format!("{} is now in quarantine", quote(&request)));
         self.quarantined.push(request);
     }
-
-    /// Something has come on a connection to the guard's socket, or that has closed.
-    pub(super) fn hear_client(&mut self, connection: OwnedFd) {
-        let answer = match channel::receive(connection.as_fd()) {
-            Ok(Some((Question::Status, _))) => Answer::Status(self.describe()),
-            Ok(Some((Question::Save, _))) => {
-                match self.current.as_mut().filter(|it| it.is_recorded) {
-                    Some(watched) => return watched.copy(Purpose::Save(connection), self.folder),
-                    None => Answer::Saved(None),
-                }
-            }
-            Ok(None) | Err(_) => return,
-        };
-        let _ = channel::send(connection.as_fd(), &answer, &[]);
-    }
-
-    fn describe(&self) -> Running {
-        let mut health =
-            self.current.as_ref().map(|it: &Watched| it.health.clone()).unwrap_or_default();
-        health.pauses = sum(self.pauses, health.pauses);
-        Running {
-            pid: self
-                .current
-                .as_ref()
-                .and_then(|it| it.root)
-                .map(|pid| pid.as_raw_pid().cast_unsigned()),
-            started: self.started,
-            window: self.options.window.as_nanos().try_into().unwrap_or(u64::MAX),
-            budget: self.options.budget,
-            restarts: self.restarts,
-            is_restarting: self.restart_at.is_some(),
-            quarantined: self.quarantined.iter().map(|request| quote(request)).collect(),
-            health,
-        }
-    }
 }
 
-fn quote(request: &[u8]) -> String {
+pub(super) fn quote(request: &[u8]) -> String {
     Input::quote(request, request.len() as u64)
 }
 
-fn sum(earlier: Pauses, later: Pauses) -> Pauses {
+pub(super) fn sum(earlier: Pauses, later: Pauses) -> Pauses {
     let last = if later.count > 0 { later.last } else { earlier.last };
     Pauses { count: earlier.count + later.count, longest: earlier.longest.max(later.longest), last }
 }

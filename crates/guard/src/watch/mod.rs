@@ -3,6 +3,8 @@
 
 mod alarms;
 mod check;
+mod clients;
+mod envoy;
 mod events;
 mod office;
 mod restart;
@@ -15,6 +17,7 @@ use crate::ledger::Ledger;
 use crate::trigger::{Place, Trigger};
 use crate::{Error, Options, budget, control};
 use check::Check;
+use envoy::Envoy;
 use office::Office;
 use recording::folder::{Problem, Reason, Recording};
 use recording::process::Exit;
@@ -24,6 +27,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::{SocketFlags, accept_with};
 use rustix::process::Pid;
 use std::collections::HashSet;
+use std::ffi::CString;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -64,6 +68,7 @@ pub fn guard(options: &Options, engine: OwnedFd, launcher: &Launcher) -> Result<
         current: None,
         ending: Vec::new(),
         office: Office::default(),
+        envoy: Envoy::default(),
         check: options.check.clone().map(|command| Check::new(command, options.check_every)),
         watchdog,
         backoff: Backoff::default(),
@@ -111,6 +116,7 @@ struct Guard<'a> {
     /// The runs that have ended, until their supervisors have.
     ending: Vec<Watched>,
     office: Office,
+    envoy: Envoy,
     check: Option<Check>,
     watchdog: Option<Watchdog>,
     backoff: Backoff,
@@ -163,7 +169,9 @@ impl Guard<'_> {
             is_unlisted: true,
             ..Policy::default()
         };
-        let variables = self.watchdog.as_ref().map(Watchdog::variables).unwrap_or_default();
+        let mut variables = self.watchdog.as_ref().map(Watchdog::variables).unwrap_or_default();
+        let private = fleet::private_variables().into_iter().filter_map(|it| CString::new(it).ok());
+        variables.extend(private.map(|name| (name, None)));
         let place = Destination::Window(window.clone(), self.folder.home());
         let launch = Launch { variables: &variables, output: None };
         let (root, mut run) =
@@ -190,11 +198,7 @@ impl Guard<'_> {
     fn watch(&mut self) -> Exit {
         loop {
             let wake = self.step();
-            let is_filed = self.ending.is_empty() && self.office.is_idle();
-            if self.current.is_none()
-                && self.restart_at.is_none()
-                && (is_filed || self.is_impatient)
-            {
+            if self.is_done() {
                 return self.exit;
             }
             let Some(source) = self.wait(wake.saturating_duration_since(Instant::now())) else {
@@ -217,12 +221,22 @@ impl Guard<'_> {
                         .extend(accepted.and_then(Result::ok).map(|connection| (connection, None)));
                 }
                 Source::Client(index) => match self.clients.remove(index) {
-                    (_, Some(copy)) => self.folder.delete(&copy),
+                    (connection, Some(copy)) => self.hear_holder(&connection, copy),
                     (connection, None) => self.hear_client(connection),
                 },
                 Source::Signals => self.hear_signals(),
             }
         }
+    }
+
+    fn is_done(&mut self) -> bool {
+        if self.current.is_some() || self.restart_at.is_some() {
+            return false;
+        }
+        let is_filed = self.ending.is_empty() && self.office.is_idle();
+        let is_clean = self.exit == Exit::Status(0) || self.stop.is_some();
+        self.is_impatient
+            || is_filed && self.envoy.dismiss(&self.parent, self.folder, self.options, is_clean)
     }
 
     /// Returns the most urgent source that is ready.
@@ -277,6 +291,7 @@ impl Guard<'_> {
         }
         let alarm = self.attend_current();
         self.office.step(&self.parent, self.folder, self.options, self.launcher);
+        self.envoy.step(&self.parent, self.folder, self.options);
         let check = self.check.as_ref().filter(|_| is_checked).map(|check| check.due);
         let times =
             [restart, check, alarm, self.watchdog.as_ref().and_then(|it| it.due(is_checked))];

@@ -7,21 +7,14 @@ use recording::folder::Recording;
 use std::collections::BTreeMap;
 use timeline::{Error, History, Launcher, Means};
 
-const AF_UNIX: u16 = 1;
 const AF_NETLINK: u16 = 16;
 
 /// A `sockaddr` in words.
 fn name(address: &[u8]) -> Option<String> {
-    let (family, rest) = address.split_first_chunk()?;
-    match (u16::from_le_bytes(*family), rest) {
-        (AF_UNIX, []) => None,
-        (AF_UNIX, [0, name @ ..]) => {
-            Some(format!("@{}", String::from_utf8_lossy(name).trim_end_matches('\0')))
-        }
-        (AF_UNIX, path) => Some(String::from_utf8_lossy(path.split(|&it| it == 0).next()?).into()),
-        (AF_NETLINK, _) => Some("the kernel".into()),
-        _ => linux::socket::address(address).map(|it| it.to_string()),
+    if u16::from_le_bytes(*address.first_chunk()?) == AF_NETLINK {
+        return Some("the kernel".into());
     }
+    linux::socket::path(address).or_else(|| Some(linux::socket::address(address)?.to_string()))
 }
 
 /// The same with no port, which differs for each of a client's connections.

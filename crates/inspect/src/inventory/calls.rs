@@ -4,11 +4,11 @@ use super::descriptors::Descriptors;
 use super::{Inventory, Part, Peer, Thing, Unread, Use, Way, addresses};
 use linux_raw_sys::errno::EINPROGRESS;
 use linux_raw_sys::general::{self as nr, AT_FDCWD, F_DUPFD, F_DUPFD_CLOEXEC, MAP_ANONYMOUS};
-use recording::event::{Effect, Entry, Event, Kind, Span, Syscall};
+use recording::event::{Effect, Entry, Event, Kind, Medium, Span, Syscall};
 use recording::folder::{Recording, Result, Stretch};
 use recording::process::{ContentId, LogId};
 use std::collections::HashMap;
-use std::net::SocketAddr;
+use traffic::Ends;
 
 /// With this, `close_range` closes nothing yet.
 const CLOSE_RANGE_CLOEXEC: u64 = 4;
@@ -61,12 +61,10 @@ impl Call {
             }
             Effect::Relayed(bytes) => self.taken += bytes.len() as u64,
             Effect::Sent { span, .. } => self.sent = self.sent.saturating_add(span.length),
-            Effect::Peer { name, is_client } => {
-                let name = String::from_utf8_lossy(name);
-                let host = name.parse::<SocketAddr>().ok().filter(|_| is_client);
-                let name = host.map_or(name.into(), |host| host.ip().to_string());
-                let way = if is_client { Way::Incoming } else { Way::Outgoing };
-                self.peer = Some((way, Peer::Named(name)));
+            Effect::Conduit(conduit) if conduit.medium == Medium::Stream => {
+                let ends = Ends::of(&conduit);
+                let way = if ends.is_served { Way::Incoming } else { Way::Outgoing };
+                self.peer = (!ends.is_paired()).then(|| (way, Peer::Named(ends.party())));
             }
             Effect::Map { content: Some((content, _)), .. } => self.mapped = Some(content),
             _ => {}

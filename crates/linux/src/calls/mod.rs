@@ -18,6 +18,7 @@ mod commands;
 mod describe;
 mod errno;
 mod ethtool;
+mod messages;
 mod names;
 mod output;
 mod plan;
@@ -28,6 +29,7 @@ mod written;
 
 pub use describe::describe;
 pub use errno::{errno_name, errno_text};
+pub use messages::{Message, has_messages, messages};
 pub use names::Names;
 pub use output::Output;
 pub use plan::{Buffer, Plan, Pointer};

@@ -2,8 +2,8 @@
 
 use super::{Previous, tag};
 use crate::event::{
-    Effect, Entry, Event, Kind, MAX_PAYLOAD, Opaque, Place, REGISTERS, Signal, Span, Stream,
-    Syscall,
+    Conduit, Effect, Entry, Event, Flow, Kind, MAX_NAME, MAX_PAYLOAD, Medium, Opaque, Place,
+    REGISTERS, Signal, Span, Stream, Syscall,
 };
 use crate::process::{ContentId, LogId};
 use core::fmt;
@@ -120,7 +120,8 @@ impl<'a> Fields<'a> {
             tag::RELAYED => Effect::Relayed(self.payload()?),
             tag::NAME => Effect::Name(self.payload()?),
             tag::CHECKPOINT => Effect::Checkpoint { event: self.number()?, ticks: self.number()? },
-            tag::PEER => Effect::Peer { is_client: self.below(2)? == 1, name: self.payload()? },
+            tag::CONDUIT => Effect::Conduit(self.conduit()?),
+            tag::FLOW => Effect::Flow(self.flow()?),
             tag::TEXT => Effect::Text { argument: self.below(6)?, bytes: self.payload()? },
             _ => return Err(Problem::Malformed),
         })
@@ -183,6 +184,30 @@ impl<'a> Fields<'a> {
             *arg = self.signed()?.cast_unsigned();
         }
         Ok(call)
+    }
+
+    fn conduit(&mut self) -> Decoded<Conduit<'a>> {
+        Ok(Conduit {
+            id: self.number()?,
+            medium: [Medium::Pipe, Medium::Stream, Medium::Datagrams][usize::from(self.below(3)?)],
+            is_served: self.below(2)? == 1,
+            process: narrow(self.number()?)?,
+            user: narrow(self.number()?)?,
+            local: self.name()?,
+            peer: self.name()?,
+        })
+    }
+
+    fn name(&mut self) -> Decoded<&'a [u8]> {
+        Some(self.payload()?).filter(|name| name.len() <= MAX_NAME).ok_or(Problem::Malformed)
+    }
+
+    #[inline(always)]
+    fn flow(&mut self) -> Decoded<Flow> {
+        let (conduit, flags) = (self.number()?, self.below(4)?);
+        let (offset, length) = (self.number()?, self.number()?);
+        let tail = if flags & 2 != 0 { Some(u32::from_le_bytes(self.raw()?)) } else { None };
+        Ok(Flow { conduit, is_sent: flags & 1 != 0, offset, length, tail })
     }
 
     fn place(&mut self) -> Decoded<Place> {

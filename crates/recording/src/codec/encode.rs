@@ -1,7 +1,9 @@
 //! Entries to bytes.
 
 use super::{Previous, tag};
-use crate::event::{Effect, Event, Kind, MAX_PAYLOAD, Place, Span, Syscall};
+use crate::event::{
+    Conduit, Effect, Event, Flow, Kind, MAX_NAME, MAX_PAYLOAD, Place, Span, Syscall,
+};
 use alloc::vec::Vec;
 
 /// Encodes the entries of one log, in order.
@@ -59,7 +61,7 @@ impl Encoder {
     /// Appends `effect` to `out`.
     ///
     /// # Panics
-    /// If it carries more than [`MAX_PAYLOAD`] bytes.
+    /// If it carries more than [`MAX_PAYLOAD`] bytes, or an address of more than [`MAX_NAME`].
     #[inline]
     pub fn effect(&mut self, effect: &Effect, out: &mut Vec<u8>) {
         let mut fields = Fields::new(out, 0);
@@ -144,10 +146,24 @@ impl Encoder {
                 self.previous = Previous::default();
                 tag::CHECKPOINT
             }
-            Effect::Peer { name, is_client } => {
-                fields.byte(is_client.into());
-                payload = Some(name);
-                tag::PEER
+            Effect::Conduit(Conduit { id, medium, is_served, process, user, local, peer }) => {
+                assert!(local.len().max(peer.len()) <= MAX_NAME, "a socket's address is too long");
+                fields.number(id);
+                fields.raw([medium as u8, is_served.into()]);
+                fields.number(process.into());
+                fields.number(user.into());
+                fields.number(local.len() as u64);
+                local.iter().for_each(|&byte| fields.byte(byte));
+                payload = Some(peer);
+                tag::CONDUIT
+            }
+            Effect::Flow(Flow { conduit, is_sent, offset, length, tail }) => {
+                fields.number(conduit);
+                fields.byte(u8::from(is_sent) | u8::from(tail.is_some()) << 1);
+                fields.number(offset);
+                fields.number(length);
+                tail.into_iter().for_each(|tail| fields.raw(tail.to_le_bytes()));
+                tag::FLOW
             }
         };
         if let Some(payload) = payload {
@@ -163,7 +179,7 @@ impl Encoder {
 }
 
 /// An entry but for its payload. A byte indexes the array, which spares the hot path every bounds
-/// check; the longest entry fills under half of it.
+/// check; the longest entry fills under two thirds of it.
 struct Fields<'a> {
     bytes: &'a mut [u8; 256],
     length: u8,

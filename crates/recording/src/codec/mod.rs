@@ -39,7 +39,8 @@ mod tag {
     pub const TEXT: u8 = 46;
     pub const NAME: u8 = 47;
     pub const CHECKPOINT: u8 = 48;
-    pub const PEER: u8 = 49;
+    pub const CONDUIT: u8 = 49;
+    pub const FLOW: u8 = 50;
 }
 
 /// The fields of the previous event that the next is stored against.

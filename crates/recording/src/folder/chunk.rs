@@ -68,7 +68,7 @@ fn undecompressable(path: &Path) -> Error {
 
 impl Recording {
     /// Checks a chunk, and gives what it holds, which may be up to `limit` bytes.
-    pub(super) fn read_chunk(&self, id: ContentId, limit: usize) -> Result<Vec<u8>> {
+    pub fn read_chunk(&self, id: ContentId, limit: usize) -> Result<Vec<u8>> {
         read(&self.folder, self.archive.as_deref(), id, limit)
     }
 }

@@ -50,6 +50,8 @@ pub enum Reason {
     Stopped,
     /// The user asked.
     Saved,
+    /// Another server failed after it had heard from this one.
+    Peer,
     /// One from a later writer.
     #[serde(other)]
     Other,

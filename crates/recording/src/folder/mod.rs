@@ -39,8 +39,8 @@ pub use journal::{VERSION, is_locked as is_recording_now};
 pub use log::{Cursor, Events, LogReader, LogWriter};
 pub use reader::{Log, Recording, Sizes, State};
 pub use record::{
-    Annotation, Attachment, AttachmentKind, Begun, Checkpoint, Cpu, Ended, Header, Outcome, Record,
-    Segment, Unrecorded,
+    Annotation, Attachment, AttachmentKind, Begun, Checkpoint, Cpu, Ended, Header, Host, Outcome,
+    Record, Segment, Unrecorded,
 };
 pub use retention::{LOG_ROOM, Selection};
 pub use spot::{Named, Spot, Unfound};

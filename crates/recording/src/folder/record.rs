@@ -130,6 +130,9 @@ pub struct Header {
     /// What `os-release` calls the system, if anything.
     #[serde(default)]
     pub distribution: String,
+    /// Which machine it was, as far as that is known.
+    #[serde(default)]
+    pub host: Host,
     /// The processor.
     pub cpu: Cpu,
     /// How much of it the program was to be shown, as in `x86-64-v3`, if that is known.
@@ -142,6 +145,17 @@ pub struct Header {
     pub clock: String,
     /// The version of backspin that recorded.
     pub recorder: String,
+}
+
+/// What tells whether two recordings could have shared a pipe, or a loopback address.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Host {
+    /// Its name, to be shown.
+    pub name: String,
+    /// What tells this boot of its kernel from all others.
+    pub boot: String,
+    /// What tells the network namespace from the others of that boot.
+    pub network: u64,
 }
 
 /// A processor, as CPUID names it.

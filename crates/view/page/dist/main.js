@@ -186,8 +186,8 @@ var refreshPlace = oneAtATime(async () => {
 
 // src/words.ts
 var ACTIVE = /(?!\t)[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
-function inert(text) {
-  return text.replace(ACTIVE, (character) => {
+function inert(text2) {
+  return text2.replace(ACTIVE, (character) => {
     const code = character.charCodeAt(0);
     const short = { 10: "\\n", 13: "\\r", 27: "\\e" }[code];
     return short ?? `\\u${code.toString(16).padStart(4, "0")}`;
@@ -454,7 +454,7 @@ function apply() {
   const style = getComputedStyle(root);
   const value = (name) => style.getPropertyValue(`--${name}`);
   const named = Object.fromEntries([...NAMES, "font"].map((name) => [name, value(name)]));
-  const hues = Array.from({ length: HUES }, (_, hue) => value(`hue-${hue}`));
+  const hues = Array.from({ length: HUES }, (_, hue2) => value(`hue-${hue2}`));
   return { ...named, hues };
 }
 var palette = new Cell(apply());
@@ -542,9 +542,9 @@ var list = new List(byId("changes"), {
   height: 20,
   at: (index) => answer?.pages.at(index),
   draw: ({ index, value, writer, moment }) => {
-    const text = make("span", "name", inert(value));
-    text.title = `${inert(value)}, at ${moment}`;
-    return [make("span", "number", `#${index + 1}`), text, make("span", "aside", inert(writer))];
+    const text2 = make("span", "name", inert(value));
+    text2.title = `${inert(value)}, at ${moment}`;
+    return [make("span", "number", `#${index + 1}`), text2, make("span", "aside", inert(writer))];
   },
   classes: (_, index) => {
     const current = answer?.current ?? -1;
@@ -578,13 +578,13 @@ async function update(asked) {
   if (asked !== answer) return false;
   asked.pages.doubt(now.total === now.count ? asked.count : 0);
   asked.count = now.count;
-  const facts = [
+  const facts2 = [
     count(now.total, "value") + (now.isDone ? "" : " so far"),
     ...now.count < now.total ? [`thinned to ${now.count.toLocaleString("en-US")}`] : [],
     ...now.remark === null ? [] : [inert(now.remark)],
     ...now.error !== null && now.count > 0 ? [inert(now.error)] : []
   ];
-  byId("history-facts").textContent = byId("history-facts").title = now.count > 0 ? facts.join(", ") : "";
+  byId("history-facts").textContent = byId("history-facts").title = now.count > 0 ? facts2.join(", ") : "";
   byId("history-stop").hidden = now.isDone;
   byId("changes").ariaBusy = String(!now.isDone);
   list.resize(
@@ -638,6 +638,108 @@ function showHistory() {
   new ResizeObserver(redraw).observe(canvas);
   palette.watch(redraw);
   scene.watch(follow);
+}
+
+// src/panels/messages.ts
+var [ROW, COLUMN, CHARACTER] = [34, 140, 6.7];
+var [panel, sheet, facts] = [byId("messages-panel"), byId("messages"), byId("messages-facts")];
+var command = byId("messages-command");
+var latest2 = 0;
+var hue = ({ debug }, index) => debug === null ? "faint" : `hue-${hueOf(index + 1)}`;
+var text = (words) => document.createTextNode(words);
+function choose({ isOwn, debug }, moment) {
+  command.hidden = isOwn;
+  if (isOwn) return go({ at: moment });
+  command.replaceChildren(make("code", "", inert(`${debug} --at ${moment}`)));
+  getSelection()?.selectAllChildren(command);
+}
+function stop2(party, { moment }, [cx, cy], verb) {
+  if (moment === null) return [];
+  const words = inert(`${party.name} ${verb} it at ${moment}`);
+  const attributes = { class: `end ${verb}`, cx, cy, r: 4.5, tabindex: 0, role: "button" };
+  const dot = shape("circle", attributes, shape("title", {}, text(words)));
+  dot.onclick = () => choose(party, moment);
+  dot.onkeydown = ({ key }) => void (key === "Enter" && choose(party, moment));
+  return [dot];
+}
+function arrow({ from, to, text: said, isInferred }, parties, width) {
+  const [writer, reader] = [parties[from.party], parties[to.party]];
+  if (!writer || !reader) throw new Error("a message has no party");
+  const place2 = ({ party, row }) => [
+    (party + 0.5) * width,
+    (row + 0.8) * ROW
+  ];
+  const [[x1, y1], [x2, y2]] = [place2(from), place2(to)];
+  const way = Math.sign(x2 - x1) || -1;
+  const [tip, bend] = [x2 - 6 * way, x1 === x2 ? x1 + width / 3 : (x1 + x2) / 2];
+  const room = Math.floor(((Math.abs(x2 - x1) || width / 2) - 18) / CHARACTER);
+  const letters = [...inert(said)];
+  const label2 = letters.length > room ? `${letters.slice(0, room - 1).join("")}\u2026` : letters.join("");
+  const isLeftward = x2 < x1;
+  const anchor = {
+    x: x1 + (isLeftward ? -9 : 9),
+    y: y1 - 6,
+    "text-anchor": isLeftward ? "end" : "start"
+  };
+  return shape(
+    "g",
+    { class: `message ${hue(writer, from.party)} ${isInferred ? "inferred" : ""}` },
+    shape("title", {}, text(inert(isInferred ? `${said} (inferred)` : said))),
+    shape("path", { class: "shaft", d: `M${x1} ${y1}C${bend} ${y1} ${bend} ${y2} ${tip} ${y2}` }),
+    shape("path", { class: "head", d: `M${tip} ${y2}l${-7 * way} -4v8z` }),
+    shape("text", anchor, text(label2)),
+    ...stop2(writer, from, [x1, y1], "wrote"),
+    ...stop2(reader, to, [x2, y2], "read")
+  );
+}
+function draw2(parties, messages) {
+  const width = Math.max(Math.floor(sheet.clientWidth / parties.length), COLUMN);
+  const height = (Math.max(...messages.map(({ to }) => to.row)) + 1.5) * ROW;
+  const heads = parties.map((party, index) => {
+    const name = make("b", hue(party, index), inert(party.name));
+    const head = make("div", "party", name, make("span", "faint", inert(party.detail)));
+    head.style.width = `${width}px`;
+    head.title = inert(`${party.name} ${party.detail}`);
+    return head;
+  });
+  const rails2 = parties.map(
+    (_, index) => shape("path", { class: "rail", d: `M${(index + 0.5) * width} 0V${height}` })
+  );
+  const arrows = messages.map((message) => arrow(message, parties, width));
+  const picture = shape("svg", { width: width * parties.length, height }, ...rails2, ...arrows);
+  sheet.replaceChildren(make("div", "parties", ...heads), picture);
+  sheet.scrollTop = height;
+}
+async function load(at) {
+  const number = ++latest2;
+  sheet.replaceChildren();
+  command.hidden = true;
+  facts.textContent = "Searching\u2026";
+  panel.ariaBusy = "true";
+  try {
+    const { parties, messages } = await get("messages", { at });
+    if (number !== latest2) return;
+    const doubt = messages.some((it) => it.isInferred) ? "; dashed ones are inferred" : "";
+    facts.textContent = `${count(messages.length, "message")} that led to ${at}${doubt}`;
+    if (messages.length > 0) draw2(parties, messages);
+  } catch (error) {
+    if (number !== latest2) return;
+    facts.textContent = facts.title = inert(error instanceof Error ? error.message : String(error));
+  }
+  panel.ariaBusy = "false";
+}
+function toggleMessages() {
+  if (!scene.value) return;
+  panel.hidden = !panel.hidden;
+  byId("messages-switch").ariaPressed = String(!panel.hidden);
+  if (!panel.hidden) void load(scene.value.moment);
+}
+function showMessages(opensAtOnce) {
+  byId("messages-switch").onclick = toggleMessages;
+  scene.watch(() => {
+    if (opensAtOnce) toggleMessages();
+    opensAtOnce = false;
+  });
 }
 
 // src/panels/stack.ts
@@ -755,6 +857,7 @@ function bindings(timeline) {
     [["Escape"], "Stop a long move", stop],
     [["h"], "Ask for a value's history", askExpression],
     [["o"], "Move through the output", () => byId("output").focus()],
+    [["e"], "Show or hide the messages that led here", toggleMessages],
     [["+", "-"], "Zoom in, or out", (which) => timeline.zoom(2 ** sign(which))],
     [["ArrowLeft", "ArrowRight"], "Pan", (which) => timeline.pan(-0.15 * sign(which))],
     [["0"], "Show the whole timeline", () => timeline.showAll()],
@@ -788,19 +891,19 @@ function listenToKeys(timeline) {
 function showHeader() {
   const button = byId("failure");
   button.onclick = () => go({ at: "failure" });
-  summary.watch(({ command, failure, processes, events, end, isRead, warning }) => {
-    document.title = `${inert(command)} \xB7 backspin`;
-    byId("command").textContent = byId("command").title = inert(command);
+  summary.watch(({ command: command2, failure, processes, events, end, isRead, warning }) => {
+    document.title = `${inert(command2)} \xB7 backspin`;
+    byId("command").textContent = byId("command").title = inert(command2);
     button.hidden = !failure;
     button.textContent = inert(failure?.text ?? "");
     button.title = `Go to the failure (x): ${button.textContent}`;
-    const facts = [
+    const facts2 = [
       time(end),
       count(processes.length, "process", "processes"),
       count(events, "event") + (isRead ? "" : " so far")
     ];
     byId("facts").textContent = byId("facts").title = inert(
-      [...facts, ...warning ? [warning] : []].join(" \xB7 ")
+      [...facts2, ...warning ? [warning] : []].join(" \xB7 ")
     );
     byId("facts").classList.toggle("bad", warning !== null);
   });
@@ -825,10 +928,10 @@ function rails(actors, before, actor) {
     ...lines
   );
   if (actor !== null) {
-    const [from, to, hue] = [x(before ?? actor), x(actor), `hue-${hueOf(actor)}`];
+    const [from, to, hue2] = [x(before ?? actor), x(actor), `hue-${hueOf(actor)}`];
     picture.append(
-      shape("path", { class: `turn ${hue}`, d: `M${from} -16C${from} 0 ${to} -6 ${to} 10V20` }),
-      shape("circle", { class: `stop ${hue}`, cx: to, cy: 20, r: 4 })
+      shape("path", { class: `turn ${hue2}`, d: `M${from} -16C${from} 0 ${to} -6 ${to} 10V20` }),
+      shape("circle", { class: `stop ${hue2}`, cx: to, cy: 20, r: 4 })
     );
   }
   return picture;
@@ -841,7 +944,7 @@ function showNotes({ notes: marks, isExplored, failure }) {
   const list2 = new List(byId("notes"), {
     height: HEIGHT,
     at: (index) => notes[index],
-    draw: ({ actor, what, where: where2, text }, index) => {
+    draw: ({ actor, what, where: where2, text: text2 }, index) => {
       const who = actor === null ? [] : [make("b", `hue-${hueOf(actor)}`, `thread ${actor} `)];
       const words = make(
         "div",
@@ -849,7 +952,7 @@ function showNotes({ notes: marks, isExplored, failure }) {
         make("div", "", ...who, inert(what)),
         make("div", "aside", inert(where2))
       );
-      words.title = inert(text);
+      words.title = inert(text2);
       const picture = actors.length > 0 ? [rails(actors, notes[index - 1]?.actor ?? null, actor)] : [];
       return [make("span", "number", `${index + 1}`), ...picture, words];
     },
@@ -882,9 +985,9 @@ function showOutput() {
     height: 20,
     at: (index) => pages.at(index),
     draw: (line) => {
-      const text = make("span", "text", inert(line.text));
-      text.title = text.textContent;
-      return [make("span", "number", line.moment), text];
+      const text2 = make("span", "text", inert(line.text));
+      text2.title = text2.textContent;
+      return [make("span", "number", line.moment), text2];
     },
     classes: (line, index) => {
       const written = place.value?.written ?? Infinity;
@@ -907,12 +1010,12 @@ function showOutput() {
     const now = await get("output", { first: 0, count: 0 });
     pages.doubt(now.dropped === known.dropped ? known.count - 1 : 0);
     known = now;
-    const facts = [
+    const facts2 = [
       ...now.count > 0 ? [count(now.count, "line") + (now.isDone ? "" : " so far")] : [],
       ...now.dropped > 0 ? [`after ${count(now.dropped, "that is", "that are")} left out`] : [],
       ...now.error === null ? [] : [inert(now.error)]
     ];
-    byId("output-facts").textContent = byId("output-facts").title = facts.join(" \xB7 ");
+    byId("output-facts").textContent = byId("output-facts").title = facts2.join(" \xB7 ");
     byId("output-facts").classList.toggle("bad", now.error !== null);
     element.ariaBusy = String(!now.isDone);
     list2.resize(now.count, now.isDone ? now.error ? "" : "It printed nothing." : "Replaying\u2026");
@@ -951,12 +1054,12 @@ var MAX_LINE = 2e3;
 var MAX_KEPT2 = 16;
 var CONTEXT = 3;
 var files = /* @__PURE__ */ new Map();
-async function load(id) {
+async function load2(id) {
   const known = files.get(id);
   if (known) return known;
-  const { text, isNewer } = await get("source", { id });
+  const { text: text2, isNewer } = await get("source", { id });
   if (files.size >= MAX_KEPT2) files.clear();
-  const file = { lines: text.replace(/\r?\n$/, "").split(/\r?\n/), isNewer };
+  const file = { lines: text2.replace(/\r?\n$/, "").split(/\r?\n/), isNewer };
   files.set(id, file);
   return file;
 }
@@ -980,7 +1083,7 @@ function showSource() {
     const name = byId("source-name");
     let file;
     try {
-      if (frame?.source != null) file = await load(frame.source);
+      if (frame?.source != null) file = await load2(frame.source);
     } finally {
       [lines, current] = [file?.lines ?? [], (frame?.line ?? 0) - 1];
       const warning = file?.isNewer ? " \xB7 changed since it was recorded" : "";
@@ -999,7 +1102,7 @@ function showSource() {
 // src/panels/variables.ts
 var opened = /* @__PURE__ */ new Set();
 var [earlier, shown] = [/* @__PURE__ */ new Map(), /* @__PURE__ */ new Map()];
-function draw2(variable, depth) {
+function draw3(variable, depth) {
   const { expression, parts } = variable;
   const isOpen = parts.length > 0 && opened.has(expression);
   const name = make(parts.length > 0 ? "button" : "span", "name", inert(variable.name));
@@ -1020,16 +1123,16 @@ function draw2(variable, depth) {
   shown.set(expression, variable.value);
   const row = make("div", "variable", name, value, make("span", "aside", inert(variable.type)));
   row.style.setProperty("--depth", `${depth}`);
-  return [row, ...isOpen ? parts.flatMap((part) => draw2(part, depth + 1)) : []];
+  return [row, ...isOpen ? parts.flatMap((part) => draw3(part, depth + 1)) : []];
 }
 function render() {
   if (!scene.value) return;
   const { variables, variablesError } = scene.value;
-  const [panel, focused] = [byId("variables"), document.activeElement];
-  const hadFocus = panel.contains(focused);
-  panel.replaceChildren(...variables.flatMap((variable) => draw2(variable, 0)));
+  const [panel2, focused] = [byId("variables"), document.activeElement];
+  const hadFocus = panel2.contains(focused);
+  panel2.replaceChildren(...variables.flatMap((variable) => draw3(variable, 0)));
   if (variables.length === 0) {
-    panel.append(
+    panel2.append(
       make("p", "empty", inert(variablesError ?? "This frame has no variables that are known."))
     );
   }
@@ -1069,7 +1172,7 @@ function pins(row, tiles) {
 
 // src/timeline/rows.ts
 var RULER = 40;
-var ROW = 24;
+var ROW2 = 24;
 var Rows = class {
   all = [];
   byKey = /* @__PURE__ */ new Map();
@@ -1102,12 +1205,12 @@ var Rows = class {
   }
   /** Those that reach between two heights. */
   between(top, bottom) {
-    return this.all.slice(Math.max(Math.floor(top / ROW), 0), Math.ceil(bottom / ROW));
+    return this.all.slice(Math.max(Math.floor(top / ROW2), 0), Math.ceil(bottom / ROW2));
   }
 };
 
 // src/timeline/tiles.ts
-var COLUMN = 2;
+var COLUMN2 = 2;
 var TOLERANCE = 1.25;
 var MAX_KEPT3 = 1024;
 var MAX_LANES = 256;
@@ -1143,7 +1246,7 @@ var Tiles = class {
     const from = Math.max(Math.floor(view.from - view.length / 2), 0);
     const to = Math.ceil(view.to + view.length / 2);
     const scale = view.length / view.width;
-    const columns = Math.ceil((to - from) / scale / COLUMN);
+    const columns = Math.ceil((to - from) / scale / COLUMN2);
     const { lanes, calls } = await get("lanes", { ids: ids.join(), from, to, columns });
     for (const [number, name] of Object.entries(calls)) this.calls.set(Number(number), name);
     ids.forEach((id, index) => {
@@ -1204,12 +1307,12 @@ var Painter = class {
     this.box(this.colours.line, left - 1, 0, 1, sight.height);
     this.legend();
   }
-  within(x, y, width, draw3) {
+  within(x, y, width, draw4) {
     this.pen.save();
     this.pen.beginPath();
     this.pen.rect(x, y, width, this.sight.height - y);
     this.pen.clip();
-    draw3();
+    draw4();
     this.pen.restore();
   }
   box(colour2, x, y, width, height, alpha = 1) {
@@ -1227,7 +1330,7 @@ var Painter = class {
     this.pen.font = `${weight} ${size}px ${this.colours.font}`;
   }
   middle(row) {
-    return RULER + (row.index + 0.5) * ROW - this.sight.scroll;
+    return RULER + (row.index + 0.5) * ROW2 - this.sight.scroll;
   }
   /** Far outside the canvas, coordinates lose their precision. */
   x(at) {
@@ -1237,8 +1340,8 @@ var Painter = class {
   name(row) {
     const { colours, sight } = this;
     const [{ left, width }, y] = [sight.view, this.middle(row)];
-    if (row === sight.now.row) this.box(colours.chosen, 0, y - ROW / 2, left + width, ROW, 0.6);
-    if (row.heading) this.box(colours.line, 0, y - ROW / 2, left + width, 1, 0.7);
+    if (row === sight.now.row) this.box(colours.chosen, 0, y - ROW2 / 2, left + width, ROW2, 0.6);
+    if (row.heading) this.box(colours.line, 0, y - ROW2 / 2, left + width, 1, 0.7);
     this.font(11);
     const id = left > 150 ? `${row.id}` : "";
     const [x, end] = [row.heading ? 14 : 26, left - 16 - this.pen.measureText(id).width];
@@ -1283,13 +1386,13 @@ var Painter = class {
     }
     if (!row.lane) return;
     const [near, whole] = [tiles.near.get(row.lane.id), tiles.whole.get(row.lane.id)];
-    const hue = this.colours.hues[hueOf(row.lane.number)] ?? "";
+    const hue2 = this.colours.hues[hueOf(row.lane.number)] ?? "";
     this.font(10.5);
-    if (near) this.bars(row, hue, near, near.from, near.to);
-    if (near && whole && near.from > view.from) this.bars(row, hue, whole, view.from, near.from);
-    if (near && whole && near.to < view.to) this.bars(row, hue, whole, near.to, view.to);
+    if (near) this.bars(row, hue2, near, near.from, near.to);
+    if (near && whole && near.from > view.from) this.bars(row, hue2, whole, view.from, near.from);
+    if (near && whole && near.to < view.to) this.bars(row, hue2, whole, near.to, view.to);
   }
-  bars(row, hue, tile, from, to) {
+  bars(row, hue2, tile, from, to) {
     const { colours, sight } = this;
     const y = this.middle(row);
     const bars = [...barsOf(tile, Math.max(from, sight.view.from), Math.min(to, sight.view.to))];
@@ -1300,7 +1403,7 @@ var Painter = class {
         const whole = this.x(Math.min(bar.end, to)) - x;
         const width = Math.max(whole - (isWait || bar.isMixed || whole < 5 ? 0 : 1), 1);
         const alpha = isWait ? 1 : 0.35 + 0.65 * bar.running;
-        this.box(isWait ? colours.wait : hue, x, y - BAR / 2, width, BAR, alpha);
+        this.box(isWait ? colours.wait : hue2, x, y - BAR / 2, width, BAR, alpha);
         const call = width > 30 && sight.tiles.calls.get(bar.call);
         if (call) this.label(isWait ? call : `\u2192 ${call}`, isWait, x, x + width, y);
       }
@@ -1467,7 +1570,7 @@ function caption(pin) {
 }
 function targetAt(sight, x, y) {
   const { view, tiles } = sight;
-  const index = Math.floor((y - RULER + sight.scroll) / ROW);
+  const index = Math.floor((y - RULER + sight.scroll) / ROW2);
   const row = y < RULER ? void 0 : sight.rows.find((it) => it.index === index);
   const owner = row && { process: row.process, thread: row.lane?.thread };
   if (x < view.left) {
@@ -1546,7 +1649,7 @@ var Viewport = class {
 
 // src/timeline/timeline.ts
 var SHARE = 0.3;
-var AHEAD = 4 * ROW;
+var AHEAD = 4 * ROW2;
 var Timeline = class {
   scroller = byId("timeline");
   canvas = byId("lanes");
@@ -1603,8 +1706,8 @@ var Timeline = class {
     this.fit();
   }
   fit() {
-    const whole = RULER + this.rows.all.length * ROW + 8;
-    const height = Math.min(whole, Math.max(Math.round(innerHeight * SHARE), RULER + 3 * ROW));
+    const whole = RULER + this.rows.all.length * ROW2 + 8;
+    const height = Math.min(whole, Math.max(Math.round(innerHeight * SHARE), RULER + 3 * ROW2));
     this.scroller.style.height = this.canvas.style.height = `${height}px`;
     byId("lanes-extent").style.height = `${whole - height}px`;
     this.redraw();
@@ -1616,7 +1719,7 @@ var Timeline = class {
     if (now !== null && key !== this.followed) {
       this.followed = key;
       if (!view.has(now)) view.show(now - view.length / 2, view.length);
-      const [top, room] = [(row?.index ?? 0) * ROW, scroller.clientHeight - RULER - ROW];
+      const [top, room] = [(row?.index ?? 0) * ROW2, scroller.clientHeight - RULER - ROW2];
       if (top < scroller.scrollTop || top > scroller.scrollTop + room)
         scroller.scrollTop = top - room / 2;
     }
@@ -1672,6 +1775,7 @@ void poll(async () => {
   if (isFirst) {
     showTabs(now.notes.length > 0);
     showNotes(now);
+    showMessages(now.hasFleet);
     await new Promise(requestAnimationFrame);
     addEventListener("hashchange", goToAddress);
     goToAddress();

@@ -35,6 +35,7 @@ export interface Summary {
   events: number;
   isRead: boolean;
   isExplored: boolean;
+  hasFleet: boolean;
   warning: string | null;
   processes: Process[];
   /** A lane's id is its index. */
@@ -107,6 +108,27 @@ export interface Plot {
   columns: (Span | null)[];
 }
 
+export interface Party {
+  name: string;
+  detail: string;
+  /** Null if there is no recording of it. */
+  debug: string | null;
+  isOwn: boolean;
+}
+
+export interface End {
+  party: number;
+  moment: string | null;
+  row: number;
+}
+
+export interface Message {
+  from: End;
+  to: End;
+  text: string;
+  isInferred: boolean;
+}
+
 interface Gets {
   summary: Summary;
   lanes: { lanes: (Picture | null)[]; calls: Record<string, string> };
@@ -116,6 +138,7 @@ interface Gets {
   source: { text: string; isNewer: boolean };
   changes: Page<Change> & { total: number; reached: number | null; remark: string | null };
   plot: Plot;
+  messages: { parties: Party[]; messages: Message[] };
 }
 
 interface Posts {

@@ -3,6 +3,7 @@
 import { byId, make } from "./dom";
 import { askMoment, copyCommand } from "./panels/controls";
 import { askExpression } from "./panels/history";
+import { toggleMessages } from "./panels/messages";
 import { moveFrame, moveThread } from "./panels/stack";
 import { STRIDES } from "./panels/steps";
 import { toggleTheme } from "./theme";
@@ -39,6 +40,7 @@ function bindings(timeline: Timeline): Binding[] {
     [["Escape"], "Stop a long move", stop],
     [["h"], "Ask for a value's history", askExpression],
     [["o"], "Move through the output", () => byId("output").focus()],
+    [["e"], "Show or hide the messages that led here", toggleMessages],
     [["+", "-"], "Zoom in, or out", (which) => timeline.zoom(2 ** sign(which))],
     [["ArrowLeft", "ArrowRight"], "Pan", (which) => timeline.pan(-0.15 * sign(which))],
     [["0"], "Show the whole timeline", () => timeline.showAll()],

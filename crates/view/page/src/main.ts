@@ -6,6 +6,7 @@ import { poll } from "./pace";
 import { showControls } from "./panels/controls";
 import { showHeader } from "./panels/header";
 import { showHistory } from "./panels/history";
+import { showMessages } from "./panels/messages";
 import { showNotes } from "./panels/notes";
 import { showOutput } from "./panels/output";
 import { showSource } from "./panels/source";
@@ -34,6 +35,7 @@ void poll(async () => {
   if (isFirst) {
     showTabs(now.notes.length > 0);
     showNotes(now);
+    showMessages(now.hasFleet);
     await new Promise(requestAnimationFrame);
     addEventListener("hashchange", goToAddress);
     goToAddress();

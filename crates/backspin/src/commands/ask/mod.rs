@@ -104,12 +104,7 @@ impl<'a> Session<'a> {
     /// The source file of `location`, where it is now.
     fn file<'l>(&self, location: &'l Location) -> Option<Cow<'l, str>> {
         let file = location.file.as_deref()?;
-        let moved = self
-            .args
-            .source_map
-            .iter()
-            .find_map(|(from, to)| Some(to.join(Path::new(file).strip_prefix(from).ok()?)));
-        Some(moved.map_or(file.into(), |it| it.display().to_string().into()))
+        Some(show::moved(Path::new(file), &self.args.source_map).map_or(file.into(), Cow::from))
     }
 }
 

@@ -1,12 +1,12 @@
 //! `info`.
 
 mod binaries;
-mod stack;
 
 use super::incident;
 use super::pack::bases_json;
 use crate::args::{Format, Selection, Source};
 use crate::error::{Error, Status};
+use crate::stack::{self, Sought};
 use crate::streams::Report;
 use crate::{select, show};
 use binaries::Binary;
@@ -52,8 +52,8 @@ pub fn info(source: &Source, selection: &Selection, symbols: &[PathBuf], format:
     };
     let (failure, candidates) = recording.failures(&processes)?;
     let has_stacks = recording.incident.as_ref().is_some_and(|it| !it.stacks.is_empty());
-    let stack =
-        failure.filter(|_| !has_stacks).map(|it| stack::at(&recording, source, it, library));
+    let sought = failure.filter(|_| !has_stacks).map(Sought::failure);
+    let stack = sought.map(|it| stack::at(&recording, source, it, library.into()));
     let process = processes.get(failure.map_or(0, |it| it.process));
     let binaries = binaries::list(&recording, process.map(|it| &it.program));
     let info =

@@ -80,6 +80,17 @@ def when(_: str) -> None:
     print(look_around().moment)
 
 
+@command("origin", moves=False)
+def origin(argument: str) -> None:
+    """Say who sent the last input that was read from a pipe or a socket, and when.
+    Usage: origin [follow]
+    It prints the command that debugs the sender there. `follow` goes on to what that had read.
+    """
+    if argument not in ("", "follow"):
+        raise gdb.GdbError("Usage: origin [follow]")
+    print(ask("origin " + argument), end="")
+
+
 @command("goto", jumps=True)
 def goto(argument: str) -> None:
     """Go to a moment, forwards or backwards, past all breakpoints.

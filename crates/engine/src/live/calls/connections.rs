@@ -1,160 +1,214 @@
-//! Logs who a guarded process reads from. A recording may begin at any checkpoint, so each
-//! connection is introduced at its first read after one.
+//! Which of a process's descriptors are pipes or sockets, and who is at their other ends. The
+//! kernel is asked once, when a descriptor is first used.
 
-use super::quarantine::Peeked;
 use super::{Call, plain};
 use crate::live::host::kernel;
-use crate::live::task;
-use crate::process::checked;
+use crate::process::{checked, descriptor, failure};
+use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
-use alloc::format;
-use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 use core::ops::RangeInclusive;
-use linux_raw_sys::general::{
-    __NR_getsockname, __NR_getsockopt, __NR_read, __NR_readv, __NR_recvfrom, __NR_recvmsg,
+use linux_raw_sys::general::{__NR_getpeername, __NR_getsockname, __NR_getsockopt};
+use linux_raw_sys::net::{
+    AF_INET, AF_INET6, AF_UNIX, SO_PEERCRED, SO_PEERNAME, SO_TYPE, SOCK_STREAM, SOL_SOCKET,
 };
-use linux_raw_sys::net::{AF_INET, AF_INET6, AF_UNIX, SO_PEERCRED, SO_PEERNAME, SOL_SOCKET};
-use machine::Register::Rax;
-use recording::event::Effect;
+use recording::event::{Conduit, MAX_NAME, Medium};
+use rustix::fs::{FileType, fstat};
+use rustix::io::Errno;
 
-/// Descriptors from this one on are taken for no sockets.
+/// Descriptors from this one on are taken for files.
 const MAX_DESCRIPTORS: u32 = 1 << 24;
 
 #[derive(Default)]
 pub struct Connections {
-    by_descriptor: Vec<Connection>,
+    by_descriptor: Vec<Known>,
     /// For those that have sent the start of a request in quarantine, which and how much.
     pub(super) suspects: BTreeMap<u32, Vec<(usize, usize)>>,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Connection {
-    /// Once it has been asked: the length of its own address, and the family of that if it is a
-    /// socket.
-    name: Option<(u32, Option<u32>)>,
-    /// Whether the program has connected it.
-    is_outgoing: bool,
-    is_introduced: bool,
+#[derive(Clone, Default)]
+enum Known {
+    #[default]
+    Nothing,
+    /// Only that the program has connected it.
+    Outgoing,
+    /// That it is no pipe, and no socket of IP or Unix.
+    Other,
+    Open(Box<Open>),
 }
 
-impl Connection {
-    /// Whether its other end came to the program. A Unix socket has a name only if it did.
-    fn is_client(self) -> bool {
-        !self.is_outgoing
-            && matches!(self.name, Some((_, Some(AF_INET | AF_INET6)) | (3.., Some(AF_UNIX))))
+/// A pipe or a socket.
+#[derive(Clone)]
+pub struct Open {
+    pub id: u64,
+    pub medium: Medium,
+    pub is_introduced: bool,
+    /// How far it had been read and written when this process last did that.
+    pub offsets: [u64; 2],
+    is_served: bool,
+    is_outgoing: bool,
+    /// The process and the user at the other end of a Unix socket.
+    credentials: [u32; 2],
+    local: Name,
+    peer: Name,
+}
+
+/// A `sockaddr`, and its length.
+#[derive(Clone, Copy)]
+struct Name([u8; MAX_NAME], u32);
+
+impl Name {
+    const NONE: Self = Self([0; MAX_NAME], 0);
+
+    fn bytes(&self) -> &[u8] {
+        &self.0[..MAX_NAME.min(self.1 as usize)]
+    }
+
+    /// What a call gives whose arguments are `first`, a buffer and its length.
+    fn ask(number: u32, first: &[u64], mut length: u32) -> Option<Self> {
+        let (mut bytes, mut args) = ([0; MAX_NAME], [0; 5]);
+        args[..first.len()].copy_from_slice(first);
+        args[first.len()] = bytes.as_mut_ptr() as u64;
+        args[first.len() + 1] = (&raw mut length) as u64;
+        checked(kernel::call(number, &args)).ok().map(|_| Self(bytes, length))
+    }
+
+    fn word(&self, index: usize) -> u32 {
+        u32::from_le_bytes(self.0.as_chunks().0[index])
+    }
+}
+
+impl Open {
+    pub fn conduit(&self) -> Conduit<'_> {
+        let &Self { id, medium, is_served, credentials: [process, user], .. } = self;
+        let (local, peer) = (self.local.bytes(), self.peer.bytes());
+        Conduit { id, medium, is_served, process, user, local, peer }
+    }
+
+    /// Learns what the socket `fd` is, unless it is of another family.
+    fn ask_socket(mut self, fd: u64) -> Option<Self> {
+        let most = u32::try_from(MAX_NAME).ok()?;
+        let option = |option: u32, length| {
+            Name::ask(__NR_getsockopt, &[fd, SOL_SOCKET.into(), option.into()], length)
+        };
+        self.local = Name::ask(__NR_getsockname, &[fd], most)?;
+        let family = self.local.word(0) & 0xffff;
+        let peer = match family {
+            // Unlike `getpeername`, this answers even for a connection that has been reset.
+            AF_INET | AF_INET6 => option(SO_PEERNAME, self.local.1),
+            AF_UNIX => {
+                self.credentials = option(SO_PEERCRED, 12).map(|it| [it.word(0), it.word(1)])?;
+                Name::ask(__NR_getpeername, &[fd], most)
+            }
+            _ => return None,
+        };
+        self.peer = peer.unwrap_or(Name::NONE);
+        let is_stream = option(SO_TYPE, 4)?.word(0) == SOCK_STREAM;
+        self.medium = if is_stream { Medium::Stream } else { Medium::Datagrams };
+        // A Unix socket has a name only if its other end came to the program.
+        self.is_served = !self.is_outgoing && self.local.1 > 2;
+        Some(self)
+    }
+}
+
+impl Known {
+    fn is_outgoing(&self) -> bool {
+        matches!(self, Self::Outgoing) || matches!(self, Self::Open(open) if open.is_outgoing)
+    }
+
+    /// `None` if `fd` isn't open.
+    #[cold]
+    fn ask(fd: u32, is_outgoing: bool) -> Option<Self> {
+        let status = fstat(descriptor(i32::try_from(fd).ok()?)).ok()?;
+        let open = Open {
+            // Pipes and sockets get their inodes from one counter of 32 bits.
+            id: status.st_ino ^ status.st_dev.rotate_left(32),
+            medium: Medium::Pipe,
+            is_introduced: false,
+            offsets: [0; 2],
+            is_served: false,
+            is_outgoing,
+            credentials: [0; 2],
+            local: Name::NONE,
+            peer: Name::NONE,
+        };
+        let open = match FileType::from_raw_mode(status.st_mode) {
+            FileType::Fifo => Some(open),
+            FileType::Socket => Open { id: status.st_ino, ..open }.ask_socket(fd.into()),
+            _ => None,
+        };
+        Some(open.map_or(Self::Other, |open| Self::Open(open.into())))
     }
 }
 
 impl Connections {
-    pub fn forget_peers(&mut self) {
-        self.by_descriptor.iter_mut().for_each(|it| it.is_introduced = false);
+    pub fn forget_introductions(&mut self) {
+        for known in &mut self.by_descriptor {
+            if let Known::Open(open) = known {
+                open.is_introduced = false;
+            }
+        }
     }
 
     pub fn for_child(&self) -> Self {
         let mut child = Self { by_descriptor: self.by_descriptor.clone(), ..Self::default() };
-        child.forget_peers();
+        child.forget_introductions();
         child
     }
 
     pub fn closed(&mut self, fds: RangeInclusive<u32>) {
         let open = self.by_descriptor.iter_mut().take(*fds.end() as usize + 1);
-        open.skip(*fds.start() as usize).for_each(|it| *it = Connection::default());
+        open.skip(*fds.start() as usize).for_each(|it| *it = Known::Nothing);
         self.suspects.retain(|fd, _| !fds.contains(fd));
     }
 
     pub fn duplicated(&mut self, old: i32, new: i32) {
         let [old, new] = [old, new].map(i32::cast_unsigned);
-        let is_outgoing = self.by_descriptor.get(old as usize).is_some_and(|it| it.is_outgoing);
+        let known = self.by_descriptor.get(old as usize).cloned();
         self.closed(new..=new);
-        if let Some(connection) = is_outgoing.then(|| self.of(new)).flatten() {
-            connection.is_outgoing = true;
-        }
+        known
+            .filter(|it| !matches!(it, Known::Nothing))
+            .into_iter()
+            .for_each(|it| self.set(new, it));
     }
 
     /// Whether `fd` is a socket on which the program serves.
-    pub(super) fn is_client(&mut self, fd: u32) -> bool {
-        self.named(fd).is_some_and(|it| it.is_client())
+    pub(super) fn is_served(&mut self, fd: u32) -> bool {
+        self.open(fd).is_some_and(|it| it.is_served)
     }
 
+    /// Whether `fd` is known to be no pipe or socket.
     #[inline]
-    fn of(&mut self, fd: u32) -> Option<&mut Connection> {
-        if fd < MAX_DESCRIPTORS && self.by_descriptor.len() <= fd as usize {
-            self.by_descriptor.resize(fd as usize + 1, Connection::default());
-        }
-        self.by_descriptor.get_mut(fd as usize)
+    pub(super) fn is_other(&self, fd: u32) -> bool {
+        matches!(self.by_descriptor.get(fd as usize), Some(Known::Other))
     }
 
     /// Nothing is remembered of a descriptor that isn't open.
     #[inline]
-    fn named(&mut self, fd: u32) -> Option<&mut Connection> {
-        let known = self.by_descriptor.get(fd as usize).and_then(|it| it.name);
-        let name = known.or_else(|| name(fd))?;
-        let connection = self.of(fd)?;
-        connection.name = Some(name);
-        Some(connection)
+    pub(super) fn open(&mut self, fd: u32) -> Option<&mut Open> {
+        let known = self.by_descriptor.get(fd as usize);
+        if !matches!(known, Some(Known::Other | Known::Open(_))) {
+            self.set(fd, Known::ask(fd, known.is_some_and(Known::is_outgoing))?);
+        }
+        match self.by_descriptor.get_mut(fd as usize)? {
+            Known::Open(open) => Some(open),
+            _ => None,
+        }
     }
-}
 
-#[inline]
-pub fn is_input(number: u32) -> bool {
-    matches!(number, __NR_read | __NR_readv | __NR_recvfrom | __NR_recvmsg)
+    fn set(&mut self, fd: u32, known: Known) {
+        if fd < MAX_DESCRIPTORS {
+            let count = self.by_descriptor.len().max(fd as usize + 1);
+            self.by_descriptor.resize(count, Known::Nothing);
+            self.by_descriptor[fd as usize] = known;
+        }
+    }
 }
 
 pub fn connect(call: &mut Call) -> Option<()> {
-    let is_open = plain::make(call)? != crate::process::failure(rustix::io::Errno::BADF);
-    let connections = &mut call.task.process.borrow_mut().connections;
-    if let Some(connection) = is_open.then(|| connections.of(call.int(0).cast_unsigned())).flatten()
-    {
-        *connection = Connection { is_outgoing: true, ..Connection::default() };
+    if plain::make(call)? != failure(Errno::BADF) {
+        let fd = call.int(0).cast_unsigned();
+        call.task.process.borrow_mut().connections.set(fd, Known::Outgoing);
     }
     Some(())
-}
-
-/// A call for which [`is_input`] holds has been made and logged.
-#[inline]
-pub fn received(call: &mut Call, peeked: Option<Peeked>) {
-    let Ok(count @ 1..) = usize::try_from(call.task.registers[Rax].cast_signed()) else { return };
-    if let Some(peeked) = peeked {
-        peeked.consumed(call, count);
-    }
-    let (fd, mut process) = (call.int(0).cast_unsigned(), call.task.process.borrow_mut());
-    if let Some(connection) = process.connections.named(fd)
-        && !core::mem::replace(&mut connection.is_introduced, true)
-        && let Some(name) = connection.name.and_then(|(length, family)| peer(fd, family?, length))
-    {
-        let (name, is_client) = (name.as_bytes(), connection.is_client());
-        call.turn.log.effect(Effect::Peer { name, is_client });
-    }
-}
-
-#[cold]
-fn name(fd: u32) -> Option<(u32, Option<u32>)> {
-    let (mut family, mut length) = (0u16, 2u32);
-    let args = [fd.into(), (&raw mut family) as u64, (&raw mut length) as u64];
-    match checked(kernel::call(__NR_getsockname, &args)) {
-        Ok(_) => Some((length, Some(family.into()))),
-        Err(rustix::io::Errno::BADF) => None,
-        Err(_) => Some((0, None)),
-    }
-}
-
-/// Unlike `getpeername`, these options answer even for a connection that has been reset. A process
-/// that only wakes itself has no peer.
-#[cold]
-fn peer(fd: u32, family: u32, length: u32) -> Option<String> {
-    let mut value = [0; 28];
-    let (option, mut length) = match family {
-        AF_INET | AF_INET6 => (SO_PEERNAME, length.min(28)),
-        AF_UNIX => (SO_PEERCRED, 12),
-        _ => return None,
-    };
-    let pointers = [value.as_mut_ptr() as u64, (&raw mut length) as u64];
-    let args = [fd.into(), SOL_SOCKET.into(), option.into(), pointers[0], pointers[1]];
-    checked(kernel::call(__NR_getsockopt, &args)).ok()?;
-    if family != AF_UNIX {
-        return linux::socket::address(&value).map(|address| address.to_string());
-    }
-    let [pid, user] = [0, 1].map(|index| u32::from_le_bytes(value.as_chunks().0[index]));
-    (pid != task::pid()).then(|| format!("process {pid} of user {user}"))
 }

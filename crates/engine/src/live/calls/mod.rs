@@ -8,6 +8,7 @@ mod call;
 mod connections;
 mod descriptors;
 mod exit;
+mod flows;
 mod futex;
 mod memory;
 mod mirrored;
@@ -73,13 +74,14 @@ fn dispatch_inline(call: &mut Call) {
     if call.path().is_some() {
         own_files::divert(call);
     }
-    let is_input = call.turn.log.duties.is_guarded && connections::is_input(call.number);
-    let peeked =
-        match (is_input && call.turn.log.tree.quarantined() > 0).then(|| quarantine::peek(call)) {
-            Some(ControlFlow::Break(())) => return,
-            Some(ControlFlow::Continue(peeked)) => peeked,
-            None => None,
-        };
+    let is_screened = call.turn.log.duties.is_guarded
+        && quarantine::is_input(call.number)
+        && call.turn.log.tree.quarantined() > 0;
+    let peeked = match is_screened.then(|| quarantine::peek(call)) {
+        Some(ControlFlow::Break(())) => return,
+        Some(ControlFlow::Continue(peeked)) => peeked,
+        None => None,
+    };
     // Each gives `None` if it was not made after all.
     let made: Option<()> = match call.number {
         nr::__NR_mmap => memory::mmap(call),
@@ -129,7 +131,7 @@ fn dispatch_inline(call: &mut Call) {
         nr::__NR_time => time::read(call, [8, 0]),
         nr::__NR_getcpu => time::read(call, [4, 4]),
 
-        nr::__NR_connect if call.turn.log.duties.is_guarded => connections::connect(call),
+        nr::__NR_connect => connections::connect(call),
         nr::__NR_close => descriptors::close(call),
         nr::__NR_close_range => descriptors::close_range(call),
         nr::__NR_dup | nr::__NR_dup2 | nr::__NR_dup3 | nr::__NR_fcntl => {
@@ -156,7 +158,8 @@ fn dispatch_inline(call: &mut Call) {
         _ if !call.task.process.borrow().watched.is_empty() => watched::make(call),
         _ => plain::make_inline(call, None).map(drop),
     };
-    if is_input && made.is_some() {
-        connections::received(call, peeked);
+    if made.is_some() && flows::may_have_moved(call) {
+        flows::log(call);
+        peeked.into_iter().for_each(|peeked| peeked.consumed(call));
     }
 }

@@ -11,11 +11,13 @@ use alloc::vec::Vec;
 use core::ops::ControlFlow;
 use linux::calls::Blocking;
 use linux_raw_sys::general::{
-    __NR_connect, __NR_getsockopt, __NR_read, __NR_recvfrom, __NR_recvmsg, __NR_shutdown,
+    __NR_connect, __NR_getsockopt, __NR_read, __NR_readv, __NR_recvfrom, __NR_recvmsg,
+    __NR_shutdown,
 };
 use linux_raw_sys::net::{
     MSG_DONTWAIT, MSG_ERRQUEUE, MSG_OOB, MSG_PEEK, SHUT_RDWR, SO_TYPE, SOCK_STREAM, SOL_SOCKET,
 };
+use machine::Register::Rax;
 use memchr::memmem;
 use rustix::io::Errno;
 
@@ -32,6 +34,11 @@ pub struct Quarantine(Vec<Vec<u8>>);
 /// What waited on a connection before a read.
 pub struct Peeked(Vec<u8>);
 
+#[inline]
+pub fn is_input(number: u32) -> bool {
+    matches!(number, __NR_read | __NR_readv | __NR_recvfrom | __NR_recvmsg)
+}
+
 /// Breaks if the call has been dealt with, or is to be made again.
 #[cold]
 pub fn peek(call: &mut Call) -> ControlFlow<(), Option<Peeked>> {
@@ -42,7 +49,7 @@ pub fn peek(call: &mut Call) -> ControlFlow<(), Option<Peeked>> {
     };
     let is_empty = matches!(call.number, __NR_read | __NR_recvfrom) && call.args[2] == 0;
     let is_client =
-        call.task.process.borrow_mut().connections.is_client(call.int(0).cast_unsigned());
+        call.task.process.borrow_mut().connections.is_served(call.int(0).cast_unsigned());
     if !is_client || is_empty || flags & (MSG_OOB | MSG_ERRQUEUE) != 0 {
         return ControlFlow::Continue(None);
     }
@@ -91,9 +98,11 @@ fn is_fatal(call: &Call, bytes: &[u8]) -> bool {
 }
 
 impl Peeked {
-    /// The program has read `count` bytes, which may be the start or more of a request.
+    /// The program has made its read. What it got may be the start or more of a request.
     #[cold]
-    pub fn consumed(self, call: &Call, count: usize) {
+    pub fn consumed(self, call: &Call) {
+        let result = call.task.registers[Rax].cast_signed();
+        let Ok(count @ 1..) = usize::try_from(result) else { return };
         let (fd, Quarantine(requests)) = (call.int(0).cast_unsigned(), &call.turn.quarantine);
         let suspects = &mut call.task.process.borrow_mut().connections.suspects;
         let begun = suspects.remove(&fd).unwrap_or_default();

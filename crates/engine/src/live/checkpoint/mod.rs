@@ -151,7 +151,7 @@ fn take(task: &mut Task, space: &mut Space) {
     let began = process::now();
     space.checkpoints.count += 1;
     space.last_mapped = None;
-    task.process.borrow_mut().connections.forget_peers();
+    task.process.borrow_mut().connections.forget_introductions();
     mark_state(task, space);
     let (event, ticks) = space.log.checkpoint();
     let channel = fork(task, space);

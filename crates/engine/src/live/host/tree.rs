@@ -6,7 +6,7 @@ use core::ptr::without_provenance_mut;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 use machine::layout::{SHARED, index};
-use protocol::live::{DEBUGGED_UNTIL, TREE_SIZE, quarantine};
+use protocol::live::{DEBUGGED_UNTIL, STREAMS, TREE_SIZE, quarantine};
 use recording::process::LogId;
 use rustix::fd::BorrowedFd;
 use rustix::io::{Errno, Result};
@@ -40,6 +40,8 @@ pub struct Tree {
     quarantined: AtomicU32,
     lengths: [AtomicU32; 511],
     requests: [[AtomicU8; quarantine::MAX_LENGTH]; quarantine::MOST as usize],
+    /// How far pipes and sockets have been read and written: a tag, and an offset below it.
+    streams: [AtomicU64; STREAMS],
 }
 
 const _: () = assert!(
@@ -71,6 +73,26 @@ impl Tree {
     #[inline]
     pub fn sequence(&self) -> u64 {
         self.sequence.load(Relaxed)
+    }
+
+    /// Counts `length` more bytes in one direction of a pipe or socket, and returns the offset of
+    /// the first. The count is shared, since descriptors are. Where another stream has taken its
+    /// slot, it goes on from what the caller has `known`, which is right unless others have used it
+    /// since.
+    #[inline]
+    pub fn advance_stream(&self, conduit: u64, is_sent: bool, known: u64, length: u64) -> u64 {
+        const OFFSET: u64 = (1 << 40) - 1;
+        let key = (conduit ^ conduit >> 32).wrapping_mul(2) | u64::from(is_sent);
+        let (slot, tag) = (index(key) % STREAMS, (key / STREAMS as u64).wrapping_add(1) << 40);
+        let offset = |word: u64| {
+            let ahead = word.wrapping_sub(known) & OFFSET;
+            // It is behind if a process that knew less has taken the slot back.
+            let is_valid = word & !OFFSET == tag && ahead < OFFSET / 2;
+            known.wrapping_add(if is_valid { ahead } else { 0 })
+        };
+        let next = |word| Some(tag | offset(word).wrapping_add(length) & OFFSET);
+        let (Ok(word) | Err(word)) = self.streams[slot].fetch_update(Relaxed, Relaxed, next);
+        offset(word)
     }
 
     pub fn set_debugged_until(&self, time: u64) {
