@@ -24,7 +24,8 @@ from ..tools import build_backspin
 from . import heap, long, soak, throughput
 from .backspin import Backspin
 
-PARTS: dict[str, Callable[[Backspin, argparse.Namespace], str]] = {
+Part = Callable[[Backspin, argparse.Namespace], str]
+PARTS: dict[str, Part] = {
     "throughput": lambda backspin, args: throughput.measure(backspin, args.runs, args.load_seconds),
     "heap": lambda backspin, args: heap.measure(backspin, args.heap_mib, args.changes),
     "soak": lambda backspin, args: soak.measure(backspin, args.soak_seconds),
@@ -42,30 +43,31 @@ NUMBERS = [
 ]
 
 
-def parse_arguments() -> argparse.Namespace:
+def parse_arguments(
+    description: str | None, parts: dict[str, Part], numbers: list[tuple[str, int, str]]
+) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("names", nargs="*", metavar="NAME", help=f"of {', '.join(PARTS)}")
+    add("names", nargs="*", metavar="NAME", help=f"of {', '.join(parts)}")
     add("--backspin", type=program, metavar="PATH", help="measure this one, and build nothing")
-    for flag, default, words in NUMBERS:
+    for flag, default, words in numbers:
         add(flag, type=positive, default=default, metavar="N", help=f"{words} (default: {default})")
     args = parser.parse_args()
-    if unknown := set(args.names) - set(PARTS):
+    if unknown := set(args.names) - set(parts):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
-    if args.soak_seconds < soak.LEAST_SECONDS:
-        parser.error(f"--soak-seconds must be at least {soak.LEAST_SECONDS}")
     return args
 
 
-def benchmark(backspin: Backspin, args: argparse.Namespace) -> int:
-    status = 0
+def benchmark(parts: dict[str, Part], args: argparse.Namespace) -> int:
+    path, status = args.backspin or build_backspin(), 0
     print(f"{machine()}.", flush=True)
-    for name in args.names or PARTS:
+    for name in args.names or parts:
         print(f"measuring {name}", file=sys.stderr)
         try:
-            report = PARTS[name](backspin, args)
+            with scratch_folder() as scratch:
+                report = parts[name](Backspin(path, Runner(scratch, args.timeout)), args)
         except (Failed, OSError) as failure:
             report, status = f"No figures: {failure}", 1
         print(f"\n## {name}\n\n{report}", flush=True)
@@ -73,7 +75,7 @@ def benchmark(backspin: Backspin, args: argparse.Namespace) -> int:
 
 
 def main() -> int:
-    args = parse_arguments()
-    path = args.backspin or build_backspin()
-    with scratch_folder() as scratch:
-        return benchmark(Backspin(path, Runner(scratch, args.timeout)), args)
+    args = parse_arguments(__doc__, PARTS, NUMBERS)
+    if args.soak_seconds < soak.LEAST_SECONDS:
+        raise Failed(f"--soak-seconds must be at least {soak.LEAST_SECONDS}")
+    return benchmark(PARTS, args)

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use traffic::Link;
 
-/// It changes after each new ask, and is all that an idle guard reads.
-pub const BELL: &str = "bell";
+/// A guard's bell changes after each ask that is for it, and is all that it reads while it is idle.
+/// They are shared, and yet so many that no store has to serve one key to a whole fleet.
+pub const BELLS: u8 = 16;
 pub const GUARDS: &str = "guards";
 pub const ASKS: &str = "asks";
 pub const INQUIRIES: &str = "inquiries";
@@ -23,6 +24,9 @@ pub const COUNTS: &str = "counts";
 
 /// The most bytes in a chunk.
 pub const CHUNK: usize = 4 << 20;
+
+/// How many inquiries an incident can have.
+pub const PARTS: usize = 2;
 
 /// A guard.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,6 +82,8 @@ pub struct Ask {
     pub host: Host,
     /// The incident that it is made for.
     pub incident: Id,
+    /// Which of that incident's inquiries it belongs to.
+    pub part: usize,
     /// The one with which the asking began.
     pub case: Id,
     /// How many asks led to this one.
@@ -88,7 +94,8 @@ pub struct Ask {
     pub links: Vec<(usize, Link)>,
 }
 
-/// Whom an incident's guard has heard from, each with the guards that were at that address.
+/// Whom an incident's guard has heard from, each with the guards that were at that address. One part
+/// has those of its last seconds, and another the rest.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Inquiry {
     pub host: Host,
@@ -101,6 +108,8 @@ pub struct Answer {
     pub from: Guard,
     /// By their indices in the inquiry. A link that is left out is not this guard's.
     pub verdicts: BTreeMap<usize, Verdict>,
+    /// Whether the guard is still searching for those, and will answer again.
+    pub is_partial: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -149,6 +158,20 @@ impl Part {
             Self::File(name) => content(name).map(Object::File),
         }
     }
+}
+
+/// The number of a guard's bell.
+pub fn bell_of(guard: &Id) -> u8 {
+    blake3::hash(guard.as_str().as_bytes()).as_bytes()[0] % BELLS
+}
+
+pub fn bell_key(number: u8) -> String {
+    format!("bells/{number:x}")
+}
+
+/// What one of an incident's inquiries, and the folder of the answers to it, are called.
+pub fn inquiry_name(incident: &Id, part: usize) -> String {
+    format!("{incident}.{part}")
 }
 
 /// The hash of a chunk. The salt keeps those that are encrypted to other keys apart.

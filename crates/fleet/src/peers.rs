@@ -1,6 +1,6 @@
 //! What became of those that an incident's program had heard from.
 
-use crate::documents::{ANSWERS, Answer, INQUIRIES, Inquiry, Verdict};
+use crate::documents::{ANSWERS, Answer, INQUIRIES, Inquiry, PARTS, Verdict, inquiry_name};
 use crate::error::Result;
 use crate::reader::Entry;
 use crate::seal::unless_damaged;
@@ -71,9 +71,9 @@ impl fmt::Display for Peer {
     }
 }
 
-/// All that has been answered for an incident so far.
-pub(crate) fn answers(store: &Store, id: &Id) -> Result<Vec<Answer>> {
-    let folder = format!("{ANSWERS}/{id}");
+/// All that has been answered so far to the inquiry of this name.
+pub(crate) fn answers(store: &Store, name: &str) -> Result<Vec<Answer>> {
+    let folder = format!("{ANSWERS}/{name}");
     let read = in_parallel(&store.list(&folder)?, |it| {
         unless_damaged(store.read(&format!("{folder}/{}", it.name)))
     })?;
@@ -92,7 +92,8 @@ impl Inquiry {
                 };
                 Some((fate, Some(answer.from.name.clone())))
             });
-            let is_silent = |guard: &Id| answers.iter().all(|it| it.from.id != *guard);
+            let is_silent =
+                |guard: &Id| answers.iter().all(|it| it.from.id != *guard || it.is_partial);
             let otherwise =
                 if guards.iter().any(is_silent) { Fate::Unreachable } else { Fate::Unrecorded };
             let best = said.min_by_key(|it| (!matches!(it.0, Fate::Kept(_, false)), it.0.clone()));
@@ -124,10 +125,20 @@ pub(crate) fn distinct(all: Vec<Peer>) -> Vec<Peer> {
 impl Fleet {
     /// The links that the guard of an incident asked about, and what was answered to each.
     pub(crate) fn inquiry(&self, id: &Id) -> Result<Option<(Inquiry, Vec<Peer>)>> {
-        let inquiry = unless_damaged(self.store.read::<Inquiry>(&format!("{INQUIRIES}/{id}")))?;
-        let Some(inquiry) = inquiry else { return Ok(None) };
-        let fates = inquiry.fates(&answers(&self.store, id)?);
-        Ok(Some((inquiry, fates)))
+        let mut whole: Option<(Inquiry, Vec<Peer>)> = None;
+        for name in (0..PARTS).map(|part| inquiry_name(id, part)) {
+            let inquiry = self.store.read::<Inquiry>(&format!("{INQUIRIES}/{name}"));
+            let Some(inquiry) = unless_damaged(inquiry)? else { continue };
+            let fates = inquiry.fates(&answers(&self.store, &name)?);
+            match &mut whole {
+                Some(whole) => {
+                    whole.0.peers.extend(inquiry.peers);
+                    whole.1.extend(fates);
+                }
+                None => whole = Some((inquiry, fates)),
+            }
+        }
+        Ok(whole)
     }
 
     /// The same, set right by the incidents that the store has: a peer that failed itself may have

@@ -89,7 +89,12 @@ impl<'f> Tracer<'f> {
     /// The write that each of `links` last heard.
     fn senders(&mut self, reader: &Arc<Recording>, links: &[Link]) -> Result<Vec<Option<Found>>> {
         let mut found = vec![None; links.len()];
-        search(reader, Scope { nearness: Nearness::Recording, infers: false }, links, &mut found)?;
+        search(
+            reader,
+            Scope { nearness: Nearness::Recording, infers: false, since: 0 },
+            links,
+            &mut found,
+        )?;
         let Some(fleet) = self.fleet else { return Ok(found) };
         let own = Id::of(reader);
         let mut tried = Vec::from_iter(own.clone());
@@ -108,7 +113,7 @@ impl<'f> Tracer<'f> {
                     && let Some(writer) = self.open(fleet, &id)?
                 {
                     let nearness = Nearness::of(&reader.header.host, &writer.header.host);
-                    search(&writer, Scope { nearness, infers }, links, &mut found)?;
+                    search(&writer, Scope { nearness, infers, since: 0 }, links, &mut found)?;
                 }
                 tried.push(id);
             }

@@ -12,6 +12,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 use timeline::Launcher;
 
+/// The clerk leaves the cores to the program, once nothing is left that a peer waits for.
+const NICENESS: i32 = 10;
 const MAX_SUSPECTS: usize = 256;
 
 /// A failure to deal with.
@@ -77,6 +79,9 @@ impl Clerk<'_> {
         if let Some(writer) = &mut writer {
             if is_news && was_recorded {
                 self.ask_peers(writer.recording(), &findings.incident);
+            }
+            if trigger.reason != Reason::Peer {
+                let _ = rustix::process::nice(NICENESS);
             }
             // On a full disk this fails, and the failure is counted all the same.
             let _ = trim(writer, &fitted(writer.recording(), share));

@@ -128,10 +128,11 @@ impl Links {
         Self { all: HashMap::new(), has_bytes }
     }
 
-    /// The links of `recording` with others than its own processes, the latest first.
-    pub fn outward(recording: &Recording) -> Result<Vec<Link>> {
+    /// The links of `recording` with others than its own processes, the latest first. What it has
+    /// from before the time `since` may be passed over.
+    pub fn outward(recording: &Recording, since: u64) -> Result<Vec<Link>> {
         let mut links = Self::new(false);
-        scan::all(recording, &mut links)?;
+        scan::all(recording, since, &mut links)?;
         let mut links: Vec<_> = links.all.into_values().collect();
         let pids: HashSet<_> = recording.logs.values().map(|log| log.begun.pid).collect();
         let own: HashSet<_> =

@@ -25,10 +25,13 @@ pub trait Visitor {
     fn closed(&mut self, _id: u64, _time: u64) {}
 }
 
-/// Visits all that the recording has.
-pub fn all(recording: &Recording, visitor: &mut impl Visitor) -> Result<()> {
-    let mut stretches = recording.logs.keys().flat_map(|&log| recording.stretches(log));
-    stretches.try_for_each(|it| stretch(recording, &it, u64::MAX, visitor))
+/// Visits all that the recording has from the time `since`, and from the checkpoints before that.
+pub fn all(recording: &Recording, since: u64, visitor: &mut impl Visitor) -> Result<()> {
+    let logs =
+        recording.logs.iter().filter(|it| it.1.ended.as_ref().is_none_or(|it| it.time >= since));
+    logs.flat_map(|(&log, _)| recording.stretches(log)).try_for_each(|it| {
+        stretch(recording, &recording.from_last(&it, |it| it.time <= since), u64::MAX, visitor)
+    })
 }
 
 /// Visits a stretch, up to and with the event `last`.

@@ -25,6 +25,8 @@ pub struct Scope {
     pub nearness: Nearness,
     /// Whether a connection may be taken for theirs by its content alone.
     pub infers: bool,
+    /// What the recording has from before this time may be passed over.
+    pub since: u64,
 }
 
 /// The write that a read came from.
@@ -66,14 +68,14 @@ pub fn find_senders(
     let (tallies, suspects) =
         (vec![HashMap::new(); clues.len()], vec![HashSet::new(); clues.len()]);
     let mut search = Search { clues, scope, tails, tallies, suspects, is_second: false };
-    scan::all(recording, &mut search)?;
+    scan::all(recording, scope.since, &mut search)?;
     let mut found = search.verdicts();
     for (suspects, _) in search.suspects.iter_mut().zip(&found).filter(|it| it.1.is_some()) {
         suspects.clear();
     }
     if search.suspects.iter().any(|it| !it.is_empty()) {
         (search.is_second, search.tails) = (true, HashMap::new());
-        scan::all(recording, &mut search)?;
+        scan::all(recording, scope.since, &mut search)?;
         found.iter_mut().zip(search.verdicts()).for_each(|(it, new)| *it = it.take().or(new));
     }
     Ok(found)

@@ -1,6 +1,7 @@
 //! Who is kept and found, whatever lies between two servers.
 
-use std::fs;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 use crate::network::Machine;
 use crate::site::{Site, cast, text, uploaded};
@@ -138,4 +139,44 @@ fn asking_stops_three_servers_from_the_failure() {
         ["found", "found", "found", "not_asked"]
     );
     assert!(site.kept(&chain[4]).is_empty());
+}
+
+#[test]
+fn a_peer_that_was_last_heard_from_early_in_the_window_is_asked_too() {
+    let sandbox = Sandbox::new();
+    let site = Site::new(&sandbox);
+    let [a, b] = ["a", "b"].map(|name| site.network.add(name));
+    let flags = ["--checkpoint-every", "500ms"];
+    let second = site.node(&b, &flags, &[&b.at("tcp")]);
+    let first = site.node(&a, &flags, &[&a.at("tcp"), &b.at("tcp")]);
+    assert!(site.ask(&a, "1 hello").contains("b answers hello"));
+    // Both go on for longer than what is searched first.
+    let heard = Instant::now();
+    while heard.elapsed() < Duration::from_secs(7) {
+        assert!([&a, &b].iter().all(|it| site.ask(it, "0 hello").contains("answers hello")));
+        thread::sleep(Duration::from_millis(200));
+    }
+    site.ask(&a, "0 die");
+    uploaded(&first, 1);
+    uploaded(&second, 1);
+    first.finish().expect_status(134);
+    assert_eq!(cast(&site.groups()[0]), ["cause python3 on a", "peer python3 on b"]);
+}
+
+#[test]
+fn behind_the_address_of_a_service_the_peer_is_inferred() {
+    let sandbox = Sandbox::new();
+    let site = Site::new(&sandbox);
+    let [a, b] = ["a", "b"].map(|name| site.network.add(name));
+    a.shell(&format!(
+        "ip route add default dev eth0; nft add table ip nat
+        nft add chain ip nat out '{{ type nat hook output priority -100; }}'
+        nft add rule ip nat out ip daddr 10.96.0.1 tcp dport 80 dnat to {}:7000",
+        b.address
+    ));
+    let second = site.node(&b, &[], &[&b.at("tcp")]);
+    let first = site.node(&a, &[], &[&a.at("tcp"), "tcp:10.96.0.1:80"]);
+    let (origin, kept) = poison(&site, (&a, first), &second);
+    assert_eq!((text(&origin["recording"]), &origin["inferred"]), (&*kept, &true.into()));
+    assert!(site.write_of(&origin).contains("b answers poison"));
 }

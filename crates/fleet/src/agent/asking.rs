@@ -5,13 +5,13 @@
 
 use super::outbox::Pending;
 use super::{Agent, Duty};
-use crate::documents::{ASKS, Answer, Ask, BELL, INQUIRIES, Inquiry};
+use crate::documents::{ASKS, Answer, Ask, BELLS, INQUIRIES, Inquiry, bell_key, bell_of};
 use crate::error::Result;
 use crate::peers::{answers, distinct};
 use crate::places::{everywhere, guards_at, place_of};
-use crate::store::Store;
+use crate::store::{Store, in_parallel};
 use crate::{Fate, Id};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 /// How often answers are looked for.
@@ -32,6 +32,8 @@ struct Open {
     inquiry: Inquiry,
     /// The links that all guards have yet to be asked about, unless one claims them first.
     doubtful: Vec<usize>,
+    /// Those that they have been asked about, to which only a guard that has them answers.
+    broadcast: Vec<usize>,
     began: Instant,
     looked: Instant,
 }
@@ -39,14 +41,12 @@ struct Open {
 impl Duty for Asking {
     fn step(&mut self, agent: &Agent, store: &Store) -> Result<bool> {
         let outbox = &agent.setting.outbox;
-        for pending in
-            outbox.pending(|name| self.0.iter().any(|it| it.pending.incident.as_str() == name))
-        {
+        for pending in outbox.pending(|name| self.0.iter().any(|it| it.pending.name() == name)) {
             self.0.push(Open::begin(agent, store, pending)?);
         }
         for index in (0..self.0.len()).rev() {
             if self.0[index].looked.elapsed() >= PACE && self.0[index].advance(agent, store)? {
-                outbox.asked(&self.0.remove(index).pending.incident);
+                outbox.asked(&self.0.remove(index).pending);
             }
         }
         Ok(!self.0.is_empty())
@@ -75,8 +75,9 @@ impl Open {
         };
         let doubtful = (0..peers.len()).filter(is_doubtful).collect();
         let (inquiry, now) = (Inquiry { host: host.clone(), peers }, Instant::now());
-        let mut open = Self { pending, inquiry, doubtful, began: now, looked: now };
-        store.write(&format!("{INQUIRIES}/{}", open.pending.incident), &open.inquiry, None)?;
+        let mut open =
+            Self { pending, inquiry, doubtful, broadcast: Vec::new(), began: now, looked: now };
+        store.write(&format!("{INQUIRIES}/{}", open.pending.name()), &open.inquiry, None)?;
         for (place, (guards, indices)) in places.iter().filter(|it| !it.1.0.is_empty()) {
             // The only guard at an address is the peer, even behind a proxy.
             let infers = guards.len() == 1 && !open.pending.links[indices[0]].ends.is_local();
@@ -85,10 +86,10 @@ impl Open {
         let unplaced: Vec<_> =
             open.doubtful.extract_if(.., |&mut it| open.inquiry.peers[it].1.is_empty()).collect();
         open.write(agent, store, (&everywhere(), 1), &unplaced, true)?;
-        if !unplaced.is_empty() || places.values().any(|it| !it.0.is_empty()) {
-            ring(store)?;
-        }
-        Ok(open)
+        let guards = places.values().flat_map(|it| &it.0);
+        let everyone = (0..BELLS).filter(|_| !unplaced.is_empty());
+        ring(store, guards.map(bell_of).chain(everyone))?;
+        Ok(Self { broadcast: unplaced, ..open })
     }
 
     fn write(
@@ -99,23 +100,24 @@ impl Open {
         indices: &[usize],
         infers: bool,
     ) -> Result<()> {
-        let Pending { incident, case, depth, links, .. } = &self.pending;
+        let Pending { incident, part, case, depth, links, .. } = &self.pending;
         let ask = Ask {
             from: agent.guard.clone(),
             host: agent.setting.host.clone(),
             incident: incident.clone(),
+            part: *part,
             case: case.clone(),
             depth: *depth,
             infers,
             links: indices.iter().map(|&index| (index, links[index].clone())).collect(),
         };
-        let key = format!("{ASKS}/{place}/{incident}-{round}");
+        let key = format!("{ASKS}/{place}/{}-{round}", self.pending.name());
         if indices.is_empty() { Ok(()) } else { store.write(&key, &ask, None) }
     }
 
     /// Says whether it is over.
     fn advance(&mut self, agent: &Agent, store: &Store) -> Result<bool> {
-        let answers: Vec<Answer> = answers(store, &self.pending.incident)?;
+        let answers: Vec<Answer> = answers(store, &self.pending.name())?;
         let fates = self.inquiry.fates(&answers);
         self.looked = Instant::now();
         let is_open =
@@ -124,11 +126,13 @@ impl Open {
         let is_awaited = self.doubtful.iter().any(|&it| fates[it].fate == Fate::Unreachable);
         if !self.doubtful.is_empty() && (!is_awaited || self.began.elapsed() > HEAD_START) {
             self.write(agent, store, (&everywhere(), 2), &self.doubtful, true)?;
-            ring(store)?;
-            self.doubtful.clear();
+            ring(store, 0..BELLS)?;
+            self.broadcast.append(&mut self.doubtful);
         }
         let patience = PATIENCE[usize::from(agent.is_parting())];
-        if (0..fates.len()).any(is_open) && self.began.elapsed() < patience {
+        let is_awaited = fates.iter().any(|it| it.fate == Fate::Unreachable)
+            || self.broadcast.iter().any(|&index| is_open(index));
+        if is_awaited && self.began.elapsed() < patience {
             return Ok(false);
         }
         let peers = distinct(fates);
@@ -141,6 +145,7 @@ impl Open {
 }
 
 /// The value is new each time, so no guard misses a ring, whichever of two comes last.
-fn ring(store: &Store) -> Result<()> {
-    store.put(BELL, Id::random().to_string().into())
+fn ring(store: &Store, bells: impl Iterator<Item = u8>) -> Result<()> {
+    let (bells, value) = (Vec::from_iter(BTreeSet::from_iter(bells)), Id::random().to_string());
+    in_parallel(&bells, |&bell| store.put(&bell_key(bell), value.clone().into())).map(drop)
 }

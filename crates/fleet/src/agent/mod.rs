@@ -6,6 +6,7 @@
 
 mod answering;
 mod asking;
+mod keeping;
 mod outbox;
 mod presence;
 mod uploading;
@@ -26,6 +27,11 @@ use std::time::{Duration, Instant};
 
 /// How many asks may lead to one another.
 const MAX_DEPTH: u32 = 3;
+/// A busy window takes seconds to read, so its last so many nanoseconds are dealt with first.
+const RECENT: u64 = 5_000_000_000;
+/// An ask is deleted when one has been written so many seconds after it. No older incident is
+/// searched for one.
+const STALE: u64 = 600;
 /// How often the threads look for work that needs no request to find.
 const STEP: Duration = Duration::from_millis(100);
 /// The longest wait before a store that has failed is tried again.

@@ -1,14 +1,17 @@
 //! An agent's folder: its guard's id, the asks that it has yet to make, and what it has uploaded.
 
+use super::RECENT;
 use crate::Id;
+use crate::documents::{PARTS, inquiry_name};
+use recording::event::Medium;
 use recording::folder::{Incident, Recording};
 use serde::{Deserialize, Serialize};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, DirBuilder};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use traffic::{Link, Links};
+use traffic::{Ends, Link, Links};
 
 /// The most connections that are asked about, and the most of those with one address.
 const MAX_LINKS: usize = 256;
@@ -29,11 +32,18 @@ pub struct Outbox(PathBuf);
 #[derive(Serialize, Deserialize)]
 pub(super) struct Pending {
     pub incident: Id,
+    pub part: usize,
     pub case: Id,
     pub depth: u32,
     /// The last input's comes first, if it `has_input`.
     pub links: Vec<Link>,
     pub has_input: bool,
+}
+
+impl Pending {
+    pub fn name(&self) -> String {
+        inquiry_name(&self.incident, self.part)
+    }
 }
 
 impl Outbox {
@@ -47,41 +57,46 @@ impl Outbox {
         self.ask(recording, incident, None, &[])
     }
 
-    /// The same, for the case and at the depth of `chain`, and not about the connections of `known`.
+    /// The same, for the case and at the depth of `chain`, and not those who have asked about the
+    /// connections of `known`.
     pub(super) fn ask(
         &self,
         recording: &Recording,
         incident: &Incident,
         chain: Option<(Id, u32)>,
-        known: &[u64],
+        known: &[Ends],
     ) -> io::Result<()> {
-        let mut links = Links::outward(recording).map_err(io::Error::other)?;
-        links.retain(|it| !it.heard.is_empty() && !known.contains(&it.ends.id));
         let input = incident.moment.map(|it| traffic::last_input(recording, it)).transpose();
-        let input = input.map_err(io::Error::other)?.flatten();
-        let input = input.filter(|input| links.iter().any(|it| it.ends.id == input.ends.id));
-        // Each party's latest connection comes before any party's second.
-        let mut counts = HashMap::<String, usize>::new();
-        let ranked = links.into_iter().map(|link| {
-            (*counts.entry(link.ends.party()).and_modify(|it| *it += 1).or_insert(0), link)
-        });
-        let mut ranked: Vec<_> = ranked.filter(|it| it.0 < MAX_ALIKE).collect();
-        ranked.sort_by_key(|it| it.0);
-        let has_input = input.is_some();
-        let links: Vec<_> =
-            input.into_iter().chain(ranked.into_iter().map(|it| it.1)).take(MAX_LINKS).collect();
-        if links.is_empty() {
-            return Ok(());
+        let mut input = input.map_err(io::Error::other)?.flatten();
+        let (id, mut asked) = (Id::of_incident(recording, incident), HashSet::new());
+        let (case, depth) = chain.unwrap_or((id.clone(), 0));
+        // Clients share an address, but servers don't.
+        asked.extend(known.iter().filter(|it| !it.is_served).map(Ends::party));
+        let starts: [_; PARTS] = [incident.time.saturating_sub(RECENT), 0];
+        for (part, since) in starts.into_iter().enumerate() {
+            let mut links = Links::outward(recording, since).map_err(io::Error::other)?;
+            // Only the whole window shows whether a pipe is the program's own.
+            links.retain(|it| since == 0 || it.ends.medium != Medium::Pipe);
+            links.retain(|it| {
+                !it.heard.is_empty() && known.iter().all(|known| known.id != it.ends.id)
+            });
+            let input = input.take_if(|input| links.iter().any(|it| it.ends.id == input.ends.id));
+            links.retain(|it| !asked.contains(&it.ends.party()));
+            let has_input = input.is_some();
+            let links: Vec<_> = input.into_iter().chain(ranked(links)).take(MAX_LINKS).collect();
+            asked.extend(links.iter().map(|it| it.ends.party()));
+            let (incident, case) = (id.clone(), case.clone());
+            let pending = Pending { incident, part, case, depth, links, has_input };
+            if !pending.links.is_empty() {
+                self.names(ASKS)
+                    .iter()
+                    .rev()
+                    .skip(MAX_WAITING)
+                    .for_each(|it| self.remove(ASKS, it));
+                self.write(ASKS, &pending.name(), &serde_json::to_vec(&pending)?)?;
+            }
         }
-        let incident = Id::of_incident(recording, incident);
-        let (case, depth) = chain.unwrap_or((incident.clone(), 0));
-        self.names(ASKS).iter().rev().skip(MAX_WAITING).for_each(|it| self.remove(ASKS, it));
-        let name = incident.to_string();
-        self.write(
-            ASKS,
-            &name,
-            &serde_json::to_vec(&Pending { incident, case, depth, links, has_input })?,
-        )
+        Ok(())
     }
 
     /// Those that are not `known`. One that can't be read is dropped.
@@ -93,8 +108,8 @@ impl Outbox {
         self.names(ASKS).into_iter().filter(|it| !is_known(it)).filter_map(read).collect()
     }
 
-    pub(super) fn asked(&self, incident: &Id) {
-        self.remove(ASKS, incident.as_str());
+    pub(super) fn asked(&self, pending: &Pending) {
+        self.remove(ASKS, &pending.name());
     }
 
     /// It stays the same for as long as the folder does.
@@ -154,6 +169,17 @@ impl Outbox {
     fn remove(&self, folder: &str, name: &str) {
         let _ = fs::remove_file(self.0.join(folder).join(name));
     }
+}
+
+/// Each party's latest connection comes before any party's second.
+fn ranked(links: Vec<Link>) -> impl Iterator<Item = Link> {
+    let mut counts = HashMap::<String, usize>::new();
+    let rank = |link: Link| {
+        (*counts.entry(link.ends.party()).and_modify(|it| *it += 1).or_insert(0), link)
+    };
+    let mut ranked: Vec<_> = links.into_iter().map(rank).filter(|it| it.0 < MAX_ALIKE).collect();
+    ranked.sort_by_key(|it| it.0);
+    ranked.into_iter().map(|it| it.1)
 }
 
 fn name_of(incident: &Path) -> String {

@@ -92,7 +92,7 @@ fn upload(agent: &Agent, store: &Store, filed: &Filed) -> Result<Id> {
     incident.stacks.truncate(1);
     incident.stacks.iter_mut().for_each(|stack| stack.frames.truncate(MAX_FRAMES));
     incident.input.iter_mut().for_each(|input| input.bytes.0.truncate(MAX_INPUT));
-    let mut links = Links::outward(&recording)?;
+    let mut links = Links::outward(&recording, 0)?;
     links.truncate(MAX_LINKS);
     let (server, host) = (agent.guard.name.clone(), recording.header.host.clone());
     let summary = Summary { server, host, kind: kind(&filed.signature), incident, links };

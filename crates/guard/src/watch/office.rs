@@ -19,8 +19,6 @@ use timeline::Launcher;
 
 /// When more windows than this wait, a failure is only counted.
 const MAX_WINDOWS: usize = 4;
-/// The clerk leaves the cores to the program.
-const NICENESS: i32 = 10;
 /// When the user's command is killed.
 const HOOK_PATIENCE: Duration = Duration::from_secs(600);
 /// How many of those that have ended are remembered, since what they started may live on.
@@ -96,7 +94,6 @@ impl Office {
             && let Ok(pid) =
                 parent.spawn(&[theirs.as_fd(), folder.lock(), launcher.descriptor()], || {
                     let _ = rustix::thread::set_name(c"backspin-clerk");
-                    let _ = rustix::process::nice(NICENESS);
                     let tell = &|message| _ = channel::send(theirs.as_fd(), &message, &[]);
                     Clerk { folder, options, launcher, tell }.file(case.clone());
                 })

@@ -1,0 +1,1 @@
+"""Measures guards that share a store. Each part is a module."""
