@@ -119,7 +119,8 @@ fn expect_gdb_and_view(site: &Site, crash: &str, kept: &str) {
 #[test]
 fn an_upload_outlasts_a_cut_network_and_a_restart_of_the_store() {
     let sandbox = Sandbox::new();
-    let site = seaweed::site(&sandbox);
+    let mut site = seaweed::site(&sandbox);
+    site.variables.push("BACKSPIN_AWS_TIMEOUT=10s".into());
     let (store, machine) = (seaweed::start(&site), site.network.add("back"));
     let (hub, address) = (&site.network.hub, &machine.address);
     // An upload of what can't be compressed takes a while on this link.
