@@ -13,7 +13,7 @@ from .site import URL, Site, get, site
 CEILING_SECONDS = 3
 LOADS = {
     "None": "",
-    "Another client keeps redis busy": "redis-benchmark -h {redis} -q -l -c 20 -r 100000 -t set,get",
+    "A client keeps redis busy": "redis-benchmark -h {redis} -q -l -c 20 -r 100000 -t set,get",
     "A client keeps all three busy": "ab -q -r -n 100000000 -c 8 http://{nginx}/share/few",
 }
 HEADING = ["Load before the failure", "redis kept, s", "nginx kept, s", "Ceiling", "`origin`, s"]

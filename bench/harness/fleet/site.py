@@ -128,7 +128,7 @@ def site(backspin: Backspin) -> Iterator[Site]:
         raise Failed(f"can't make a bridge: {made.stderr}")
     with workplace() as scratch, contextlib.ExitStack() as jobs:
         made_site = Site(backspin, scratch, jobs)
-        jobs.callback(made_site.wait, "the machines to go", lambda: _tear_down(made_site))
+        jobs.callback(_tear_down, made_site)
         store = ["sh", str(PROGRAMS / "seaweed.sh"), str(WEED), HUB]
         made_site.start(store, "store")
         made_site.wait("a bucket", lambda: _request("-X PUT", "").returncode == 0)
@@ -136,7 +136,7 @@ def site(backspin: Backspin) -> Iterator[Site]:
         yield made_site
 
 
-def _tear_down(ended: Site) -> bool:
-    """A machine's link goes some time after its last process."""
-    shell("ip link delete dev hub")
-    return not ended.servers or "server" not in shell("ip link").stdout
+def _tear_down(ended: Site) -> None:
+    """A machine's link would stay for as long as its closed connections do."""
+    for link in ["hub", *(server.folder.name for server in ended.servers)]:
+        shell(f"ip link delete dev {link}")

@@ -94,7 +94,10 @@ fn cause_of(entry: &Entry, entries: &[Entry]) -> Option<(usize, bool)> {
         Some((lost.iter().filter_map(is_inferred).min()?, apart, index))
     };
     let deaths = entries.iter().enumerate().filter(|(_, it)| {
-        !lost.is_empty() && it.id != entry.id && it.summary.incident.reason.is_death()
+        !lost.is_empty()
+            && it.is_near(entry.time)
+            && it.id != entry.id
+            && it.summary.incident.reason.is_death()
     });
     deaths.filter_map(tie).min().map(|(is_inferred, _, index)| (index, is_inferred))
 }

@@ -148,7 +148,9 @@ impl Fleet {
             return Ok(Vec::new());
         };
         let entries = self.entries()?;
-        let own = entries.iter().find(|it| it.id == *id).map_or(u64::MAX, |it| it.time);
+        let own = entries.iter().find(|it| it.id == *id).map(|it| it.time);
+        let near: Vec<_> =
+            entries.iter().filter(|it| own.is_none_or(|own| it.is_near(own))).collect();
         let settle = |((link, _), mut peer): ((Link, _), Peer)| {
             let has_other_end = |it: &&Entry| {
                 let nearness = Nearness::of(&host, &it.summary.host);
@@ -161,8 +163,11 @@ impl Fleet {
                 }
                 Fate::Kept(..) => {}
                 _ => {
-                    let found =
-                        entries.iter().filter(has_other_end).min_by_key(|it| it.time.abs_diff(own));
+                    let found = near
+                        .iter()
+                        .copied()
+                        .filter(has_other_end)
+                        .min_by_key(|it| it.time.abs_diff(own.unwrap_or(u64::MAX)));
                     if let Some(Entry { id, summary, .. }) = found {
                         (peer.fate, peer.server) =
                             (Fate::Kept(id.clone(), false), Some(summary.server.clone()));

@@ -35,6 +35,14 @@ pub(crate) struct Entry {
     pub summary: Summary,
 }
 
+impl Entry {
+    /// Whether it was uploaded so near to `time` that the two may have to do with each other.
+    /// Ports are used again, and so a connection of another day can look the same.
+    pub fn is_near(&self, time: u64) -> bool {
+        self.time.abs_diff(time) <= 3600
+    }
+}
+
 impl Fleet {
     /// It makes no request yet.
     pub fn open(location: &Location, keys: Identities) -> Result<Self> {

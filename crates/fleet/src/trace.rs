@@ -195,15 +195,19 @@ fn kept_for(fleet: &Fleet, id: &Id, links: &[&Link]) -> Result<Vec<(Id, bool)>> 
 /// The same for any incidents whose latest connections suggest them, the likeliest first.
 fn related(fleet: &Fleet, reader: &Recording, links: &[&Link]) -> Result<Vec<(Id, bool)>> {
     let (entries, own) = (fleet.entries()?, Id::of(reader));
-    let time =
-        entries.iter().find(|it| Some(&it.id) == own.as_ref()).map_or(u64::MAX, |it| it.time);
-    let ranked = entries.iter().filter(|it| Some(&it.id) != own.as_ref()).filter_map(|entry| {
+    let time = entries.iter().find(|it| Some(&it.id) == own.as_ref()).map(|it| it.time);
+    let others = entries.iter().filter(|it| Some(&it.id) != own.as_ref());
+    let ranked = others.filter(|it| time.is_none_or(|time| it.is_near(time))).filter_map(|entry| {
         let nearness = Nearness::of(&reader.header.host, &entry.summary.host);
         let any = |holds: fn(&Link, &Link, Nearness) -> bool| {
             links.iter().any(|ours| entry.summary.links.iter().any(|it| holds(ours, it, nearness)))
         };
         let tests = [Link::is_mirrored_by, Link::has_server_of, Link::fits];
-        Some((tests.into_iter().position(any)?, entry.time.abs_diff(time), entry.id.clone()))
+        Some((
+            tests.into_iter().position(any)?,
+            entry.time.abs_diff(time.unwrap_or(u64::MAX)),
+            entry.id.clone(),
+        ))
     });
     let mut ranked: Vec<_> = ranked.collect();
     ranked.sort();

@@ -53,7 +53,9 @@ impl<'a> Upload<'a> {
         store.write(&key, &Names(hashes.into_iter().collect()), None)?;
         let mut doomed = HashSet::new();
         for sweep in store.list(SWEEPS)? {
-            let names = store.read::<Names>(&format!("{SWEEPS}/{}", sweep.name))?;
+            let names = store.read::<Names>(&format!("{SWEEPS}/{}", sweep.name));
+            // It is no fault of the incident, which is to be tried again.
+            let names = names.map_err(|error| Error::Store(error.to_string()))?;
             doomed.extend(names.into_iter().flat_map(|it| it.0));
         }
         Ok(Claimed { upload: self, doomed, began })

@@ -4,7 +4,7 @@ use crate::examine::{self, Findings};
 use crate::folder::Folder;
 use crate::ledger::{Ledger, Rank, Stored};
 use crate::trigger::Trigger;
-use crate::{Error, Options, budget};
+use crate::{Error, Membership, Options, budget};
 use recording::folder::{Incident, Reason, Record, Recording, Selection, Writer};
 use serde::{Deserialize, Serialize};
 use std::fs;
@@ -157,8 +157,9 @@ impl Clerk<'_> {
         mut stored: Stored,
     ) -> Result<String, String> {
         let share = budget::for_incidents(self.options.budget);
-        let expendable: Vec<_> =
+        let mut expendable: Vec<_> =
             ledger.expendable(stored.rank).into_iter().map(String::from).collect();
+        expendable.retain(|name| stored.rank > Rank::Peer || !self.is_promised(name, ledger));
         let room_without = |count: usize| {
             let files = writer.recording().files.keys().map(|&it| writer.recording().file_path(it));
             share.saturating_sub(self.folder.usage_without(&expendable[..count], files))
@@ -194,6 +195,15 @@ impl Clerk<'_> {
             moved.map_err(Error::system(format!("make {}", target.display())))
         };
         finish().map(|()| name).map_err(|error| format!("it is only counted: {error}"))
+    }
+
+    /// Whether an incident was kept for a peer, and has yet to be uploaded.
+    fn is_promised(&self, name: &str, ledger: &Ledger) -> bool {
+        let path = self.folder.incidents().join(name);
+        let is_due =
+            |it: &Membership| !self.folder.outbox().is_uploaded(&path, &it.location.to_string());
+        ledger.stored.iter().any(|it| it.name == name && it.rank == Rank::Peer)
+            && self.options.fleet.as_ref().is_some_and(is_due)
     }
 
     /// As in `20300131T120000Z-crash`.

@@ -155,8 +155,8 @@ impl Search<'_> {
                     (transfer.length, transfer.tail) == (read.length, read.tail)
                         && read.length >= least
                 }
-                Medium::Stream if relation >= Relation::Alike => false,
-                _ => transfer.common_end(read) >= least,
+                Medium::Stream => transfer.common_end(read) >= TELLING && !transfer.differs(read),
+                Medium::Pipe => transfer.common_end(read) >= least,
             };
         if evidence.is_none() && !is_alike {
             return;
@@ -215,27 +215,36 @@ impl Tally {
             Relation::Half => evidence.agreed > 0,
             Relation::Possible => own.agreed > 0 && evidence.agreed >= TELLING,
         };
+        // The served end of a Unix connection knows who made the other.
+        let is_vouched = |write: &Transfer| match ends.is_served {
+            _ if ends.is_paired() => ends.id.abs_diff(clue.ends.id) == 1,
+            true => ends.process == read.pid,
+            false => clue.ends.process == write.pid,
+        };
+        // A connection that is known by its addresses has the write unless its offsets are off.
+        let may_resemble = match relation {
+            Relation::Possible => is_rare,
+            Relation::Half => true,
+            _ => evidence.is_contradicted || ends.medium == Medium::Pipe,
+        };
         let (write, is_by_content, rivals) =
             match (self.covering.as_ref().filter(fits), &self.alike) {
                 (Some((write, _)), _) => {
-                    let is_blind = relation == Relation::Alike && evidence.agreed == 0;
-                    (write, relation < Relation::Alike || is_blind, 0)
+                    let is_sure = is_vouched(write) || ends.is_paired() && evidence.agreed > 0;
+                    (
+                        write,
+                        relation < Relation::Same && !(relation == Relation::Alike && is_sure),
+                        0,
+                    )
                 }
+                // A socket's offsets count datagrams that were lost, or were for others.
                 (None, Some((write, count))) if ends.medium == Medium::Datagrams => {
-                    let rivals = if write.offset == read.offset { 0 } else { count - 1 };
-                    (write, relation < Relation::Alike, rivals)
+                    (write, relation < Relation::Alike, count - 1)
                 }
-                (None, Some((write, count))) if is_rare || relation > Relation::Possible => {
-                    (write, true, count - 1)
-                }
+                (None, Some((write, count))) if may_resemble => (write, true, count - 1),
                 _ => return None,
             };
-        let hints = [
-            ends.is_paired() && ends.id.abs_diff(clue.ends.id) == 1,
-            clue.ends.process == write.pid || ends.process == read.pid,
-        ];
-        let hints = hints.into_iter().filter(|&it| it && relation == Relation::Alike);
-        let rank = 4 * relation as u8 + hints.fold(0, |sum, _| sum + 1);
+        let rank = 2 * relation as u8 + u8::from(relation == Relation::Alike && is_vouched(write));
         // In one connection, what was compared depends on how the bytes were cut into calls.
         let agreed = if relation == Relation::Same { 0 } else { evidence.agreed };
         let score = (!is_by_content, rank, agreed);

@@ -45,7 +45,7 @@ pub(crate) struct Evidence {
 impl AddAssign for Evidence {
     fn add_assign(&mut self, other: Self) {
         self.agreed = self.agreed.saturating_add(other.agreed);
-        self.is_contradicted |= other.is_contradicted;
+        self.is_contradicted = self.is_contradicted || other.is_contradicted;
     }
 }
 
@@ -104,6 +104,15 @@ impl Transfer {
             evidence.is_contradicted |= written != read;
         }
         evidence
+    }
+
+    /// Whether this write is as long as `read`, and yet known to have other bytes.
+    pub(crate) fn differs(&self, read: &Self) -> bool {
+        let other = |offset, length| read.hash_of(read.offset.checked_add(offset)?, length);
+        self.length == read.length
+            && self.pieces.iter().any(|&(offset, length, hash)| {
+                other(offset.wrapping_sub(self.offset), length).is_some_and(|it| it != hash)
+            })
     }
 
     /// How many bytes this write is known to end with that `read` ends with too.

@@ -35,7 +35,9 @@ def connect(address):
         time.sleep(0.02)
     if scheme != "tls":
         return peer
-    return ssl.create_default_context(cafile="cert.pem").wrap_socket(peer, server_hostname="node")
+    return ssl.create_default_context(cafile="cert.pem").wrap_socket(
+        peer, server_hostname="node"
+    )
 
 
 def listen(address):

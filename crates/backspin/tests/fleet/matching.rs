@@ -180,3 +180,23 @@ fn behind_the_address_of_a_service_the_peer_is_inferred() {
     assert_eq!((text(&origin["recording"]), &origin["inferred"]), (&*kept, &true.into()));
     assert!(site.write_of(&origin).contains("b answers poison"));
 }
+
+#[test]
+fn of_two_clients_that_sent_the_same_to_a_unix_socket_the_right_one_is_found() {
+    let sandbox = Sandbox::new();
+    let site = Site::new(&sandbox);
+    let [one, other, server] = ["one", "other", "server"].map(|name| site.network.add(name));
+    let guard = site.node(&server, &[], &["unix:server.sock"]);
+    let clients = [&one, &other].map(|it| site.node(it, &[], &[&it.at("tcp"), "unix:server.sock"]));
+    assert!([&one, &other].iter().all(|it| site.ask(it, "1 hello").contains("answers hello")));
+    let pid = sandbox.json(&["status", "--dir", "server"])["pid"].to_string();
+    sandbox.run(&["sh", "-c", &format!("kill -SEGV {pid}")]).expect_status(0);
+    let (crash, kept) = (uploaded(&guard, 1), clients.each_ref().map(|it| uploaded(it, 1)));
+    guard.finish().expect_status(139);
+    let events = site.json(&["events", &crash]);
+    let reads = events.iter().filter(|it| it["name"] == "recvfrom" && it["result"] == 15);
+    let origins = reads.map(|it| site.json(&["origin", &crash, text(&it["moment"])]).remove(0));
+    let senders: Vec<_> =
+        origins.map(|it| (text(&it["recording"]).to_owned(), it["inferred"] == true)).collect();
+    assert_eq!(senders, kept.map(|it| (it, false)));
+}

@@ -1,10 +1,14 @@
 //! Peers whose pasts can't be had are named, and the failure's own recording is whole.
 
+use std::fs;
+use std::path::Path;
+
 use rustix::process::{Signal, kill_process};
 
 use crate::network::Machine;
-use crate::site::{Site, text, uploaded, wait_for_words};
+use crate::site::{Site, stop, text, uploaded, wait_for_words};
 use crate::support::job::{Job, process_field};
+use crate::support::program::files_under;
 use crate::support::sandbox::Sandbox;
 
 /// A crashes on what `b` answers. `meanwhile` has been done by the time that its guard is done.
@@ -81,4 +85,26 @@ fn a_peer_that_is_asked_too_late() {
         });
     });
     assert!(site.kept(&b).is_empty());
+}
+
+#[test]
+fn an_agent_that_is_started_again_leaves_its_answers_as_they_are() {
+    let sandbox = Sandbox::new();
+    let site = Site::new(&sandbox);
+    let [a, b] = ["a", "b"].map(|name| site.network.add(name));
+    let second = site.node(&b, &[], &[&b.at("tcp")]);
+    let first = site.node(&a, &[], &[&a.at("tcp"), &b.at("tcp")]);
+    site.ask(&a, "1 poison");
+    let (crash, kept) = (uploaded(&first, 1), uploaded(&second, 1));
+    first.finish().expect_status(134);
+    let answers = || {
+        let paths = files_under(Path::new(&format!("{}/answers", site.url)));
+        Vec::from_iter(paths.iter().map(|it| fs::read(it).unwrap()))
+    };
+    let before = answers();
+    stop(second);
+    fs::remove_dir_all(sandbox.work().join("b/incidents")).unwrap();
+    stop(site.node(&b, &[], &[&b.at("tcp")]));
+    assert!(answers() == before);
+    assert_eq!(text(&site.origin(&crash)["recording"]), kept);
 }

@@ -1,6 +1,6 @@
 //! Listens for the asks that are for this guard, and writes its answers.
 
-use super::keeping::Keeper;
+use super::keeping::{Keeper, answer_key};
 use super::presence::Presence;
 use super::{Agent, Duty, STALE};
 use crate::Id;
@@ -53,9 +53,8 @@ impl Answering {
             return Ok(());
         }
         let listed = store.list(ASKS)?;
-        let newest = listed.iter().map(|it| it.time).max().unwrap_or(0);
         let (stale, fresh): (Vec<_>, Vec<_>) =
-            listed.into_iter().partition(|it| newest - it.time > STALE);
+            listed.into_iter().partition(|it| self.presence.now().saturating_sub(it.time) > STALE);
         self.seen.retain(|name| fresh.iter().any(|it| it.name == *name));
         let mut has_own = false;
         for name in fresh.into_iter().map(|it| it.name) {
@@ -66,6 +65,11 @@ impl Answering {
                 continue;
             }
             let ask = unless_damaged(store.read::<Ask>(&format!("{ASKS}/{name}")))?;
+            // An earlier agent of this guard may have dealt with it.
+            let key =
+                ask.as_ref().filter(|_| self.bell.is_none()).map(|it| answer_key(agent, &name, it));
+            let answer = key.map(|key| unless_damaged(store.read::<Answer>(&key))).transpose()?;
+            let ask = ask.filter(|_| answer.flatten().is_none_or(|it| it.is_partial));
             self.seen.insert(name.clone());
             has_own |= ask.as_ref().is_some_and(|it| it.from.id == agent.guard.id);
             let ask = ask.filter(|it| it.from.id != agent.guard.id && it.links.len() <= MAX_LINKS);

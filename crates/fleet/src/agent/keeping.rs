@@ -12,14 +12,16 @@ use recording::folder::{Incident, Reason, Recording};
 use std::collections::{BTreeMap, VecDeque};
 use std::path::PathBuf;
 use std::time::{Duration, Instant, UNIX_EPOCH};
-use traffic::{Link, Links, Nearness, Scope, Sender, find_senders};
+use traffic::{Ends, Link, Links, Nearness, Scope, Sender, find_senders};
 
 /// So many windows are kept within this time. Further asks wait, and are then served together.
 const RATE: (usize, Duration) = (3, Duration::from_secs(30));
 /// Each kind of search for asks that are for all guards rests so many times as long as it took.
 const THRIFT: u32 = 20;
-/// How long an ask waits for an incident that is being stored.
+/// How long an ask waits for an incident that is being stored, or for a window.
 const FILING: Duration = Duration::from_secs(30);
+/// How often it tries for the latter.
+const RETRY: Duration = Duration::from_secs(2);
 const MAX_WAITING: usize = 256;
 const MAX_SEARCHED: usize = 4;
 const MAX_CASES: usize = 1024;
@@ -27,6 +29,7 @@ const MAX_CASES: usize = 1024;
 #[derive(Default)]
 pub struct Keeper {
     waiting: Vec<Waiting>,
+    onward: Option<Onward>,
     /// The latest cases that it has kept a window for, each with that incident.
     kept: VecDeque<(Id, Id)>,
     /// When it kept each of the latest.
@@ -35,11 +38,21 @@ pub struct Keeper {
     rests_until: [Option<Instant>; 2],
 }
 
+/// A window whose own peers are to be asked, once those who wait have their answers.
+struct Onward {
+    recording: Recording,
+    incident: Incident,
+    chain: (Id, u32),
+    known: Vec<Ends>,
+}
+
 struct Waiting {
     /// Its key among the asks.
     name: String,
     ask: Ask,
     came: Instant,
+    /// When it is next searched for.
+    due: Instant,
     /// Whether it has had its quick search.
     is_thorough: bool,
     /// Whether it has had both in vain while an incident was being stored.
@@ -50,13 +63,22 @@ struct Waiting {
 impl Keeper {
     pub fn add(&mut self, name: String, ask: Ask) {
         let (came, (is_thorough, awaits_filing, verdicts)) = (Instant::now(), Default::default());
-        self.waiting.push(Waiting { name, ask, came, is_thorough, awaits_filing, verdicts });
+        self.waiting.push(Waiting {
+            name,
+            ask,
+            came,
+            due: came,
+            is_thorough,
+            awaits_filing,
+            verdicts,
+        });
         self.waiting.drain(..self.waiting.len().saturating_sub(MAX_WAITING));
     }
 
     /// Whether an ask that is for this guard alone will be answered without a long wait.
     pub fn is_busy(&self) -> bool {
-        !self.is_limited() && self.waiting.iter().any(|it| !it.is_for_all())
+        self.onward.is_some()
+            || !self.is_limited() && self.waiting.iter().any(|it| !it.is_for_all())
     }
 
     fn is_limited(&self) -> bool {
@@ -65,6 +87,11 @@ impl Keeper {
 
     /// Does one search, if any is due. Returns answers, with their keys.
     pub fn serve(&mut self, agent: &Agent) -> Vec<(String, Answer)> {
+        if let Some(Onward { recording, incident, chain, known }) = self.onward.take()
+            && let Err(error) = agent.setting.outbox.ask(&recording, &incident, Some(chain), known)
+        {
+            agent.say(&format!("the peers of a kept window can't be asked: {error}"));
+        }
         if self.waiting.is_empty() || self.is_limited() {
             return Vec::new();
         }
@@ -73,13 +100,13 @@ impl Keeper {
         let is_due = |it: &Waiting| {
             let is_resting = rests_until[usize::from(it.is_thorough)].is_some_and(|it| began < it);
             let awaits_filing = it.awaits_filing && was_filing && it.came.elapsed() < FILING;
-            !(awaits_filing || is_resting && it.is_for_all())
+            !(awaits_filing || began < it.due || is_resting && it.is_for_all())
         };
         let kinds = self.waiting.iter().filter(|it| is_due(it)).map(|it| it.is_thorough);
         let Some(is_thorough) = kinds.min() else { return Vec::new() };
         let due = self.waiting.extract_if(.., |it| it.is_thorough == is_thorough && is_due(it));
         let mut due: Vec<_> = due.collect();
-        self.search(agent, &mut due, is_thorough);
+        let had_window = self.search(agent, &mut due, is_thorough);
         // The program may have failed meanwhile.
         let is_filing = was_filing || post.is_filing();
         let mut answers = Vec::new();
@@ -90,6 +117,10 @@ impl Keeper {
                 (it.awaits_filing, it.verdicts) = (true, BTreeMap::new());
                 self.waiting.push(it);
                 continue;
+            } else if is_thorough && !is_kept && !had_window && it.may_wait(agent) {
+                (it.due, it.verdicts) = (Instant::now() + RETRY, BTreeMap::new());
+                self.waiting.push(it);
+                continue;
             } else if !it.verdicts.is_empty() || is_thorough && !it.is_for_all() {
                 answers.push(it.answer(agent, is_partial));
             }
@@ -98,23 +129,33 @@ impl Keeper {
         answers
     }
 
-    /// Gives `due` their verdicts, from the stored incidents or else the window.
-    fn search(&mut self, agent: &Agent, due: &mut [Waiting], is_thorough: bool) {
+    /// Gives `due` their verdicts, from the stored incidents or else the window. Says whether there
+    /// was a window to search.
+    fn search(&mut self, agent: &Agent, due: &mut [Waiting], is_thorough: bool) -> bool {
         let (began, held) = (Instant::now(), agent.setting.post.hold());
         let since = if is_thorough { 0 } else { now().saturating_sub(RECENT) };
         let window = held.as_ref().and_then(|it| Recording::open(it.path()).ok());
         let stored = recent_incidents(agent);
+        let search =
+            |it: &Waiting| window.iter().flat_map(|window| it.search(window, since)).collect();
+        let mut found: Vec<Vec<(usize, Sender)>> = due.iter().map(search).collect();
         for (path, id, recording) in &stored {
-            for waiting in due.iter_mut() {
+            let is_this_run = window.as_ref().is_some_and(|it| it.id() == recording.id());
+            for (waiting, found) in due.iter_mut().zip(&mut found) {
                 for (index, sender) in waiting.search(recording, since) {
-                    agent.setting.outbox.want(path);
-                    waiting.verdicts.insert(index, kept(id, &sender));
+                    // An earlier connection may only look like the one that the window has.
+                    let is_same =
+                        |it: &Sender| is_this_run && it.write.moment == sender.write.moment;
+                    found.retain(|it| {
+                        it.0 != index || !(is_same(&it.1) || it.1.score < sender.score)
+                    });
+                    if found.iter().all(|it| it.0 != index) {
+                        agent.setting.outbox.want(path);
+                        waiting.verdicts.insert(index, kept(id, &sender));
+                    }
                 }
             }
         }
-        let search =
-            |it: &Waiting| window.iter().flat_map(|window| it.search(window, since)).collect();
-        let found: Vec<Vec<_>> = due.iter().map(search).collect();
         if due.iter().any(Waiting::is_for_all) {
             let rested = Instant::now() + began.elapsed() * THRIFT;
             self.rests_until[usize::from(is_thorough)] = Some(rested);
@@ -126,10 +167,10 @@ impl Keeper {
             let recordings = window.iter().chain(stored.iter().map(|it| &it.2));
             recordings.for_each(|recording| note_lateness(due, recording));
         }
-        if let Some((held, window)) = held.zip(window) {
-            let own: Vec<_> = stored.into_iter().map(|it| it.1).collect();
-            self.keep(agent, (held, &window), due, found, &own);
-        }
+        let Some((held, window)) = held.zip(window) else { return false };
+        let own: Vec<_> = stored.into_iter().map(|it| it.1).collect();
+        self.keep(agent, (held, &window), due, found, &own);
+        true
     }
 
     /// Stores the window, if it has what any of `due` has `found` there, and none has been stored
@@ -180,18 +221,23 @@ impl Keeper {
             self.kept.extend(stored.as_ref().map(|_| (waiting.ask.case.clone(), id.clone())));
         }
         self.kept.drain(..self.kept.len().saturating_sub(MAX_CASES));
-        if let Some(recording) = stored.filter(|_| depth < MAX_DEPTH - 1)
-            && let Err(error) =
-                agent.setting.outbox.ask(&recording, &incident, Some((case, depth + 1)), &known)
-        {
-            agent.say(&format!("the peers of {id} can't be asked: {error}"));
-        }
+        let chain = Some((case, depth.saturating_add(1))).filter(|it| it.1 < MAX_DEPTH);
+        self.onward = stored.zip(chain).map(|(recording, chain)| Onward {
+            recording,
+            incident,
+            chain,
+            known,
+        });
     }
 }
 
 impl Waiting {
     fn is_for_all(&self) -> bool {
         self.name.split('/').next() == Some(everywhere().as_str())
+    }
+
+    fn may_wait(&self, agent: &Agent) -> bool {
+        !self.is_for_all() && !agent.is_parting() && self.came.elapsed() < FILING
     }
 
     /// The senders in `recording` of its links that have no verdict yet, by their indices.
@@ -206,12 +252,15 @@ impl Waiting {
     }
 
     fn answer(&self, agent: &Agent, is_partial: bool) -> (String, Answer) {
-        let (inquiry, from) =
-            (inquiry_name(&self.ask.incident, self.ask.part), agent.guard.clone());
-        let ask = blake3::hash(self.name.as_bytes()).to_hex();
-        let key = format!("{ANSWERS}/{inquiry}/{}-{}", from.id, &ask[..8]);
-        (key, Answer { from, verdicts: self.verdicts.clone(), is_partial })
+        let (from, verdicts) = (agent.guard.clone(), self.verdicts.clone());
+        (answer_key(agent, &self.name, &self.ask), Answer { from, verdicts, is_partial })
     }
+}
+
+/// Where this guard's answer goes to the ask of this name.
+pub fn answer_key(agent: &Agent, name: &str, ask: &Ask) -> String {
+    let (inquiry, hash) = (inquiry_name(&ask.incident, ask.part), blake3::hash(name.as_bytes()));
+    format!("{ANSWERS}/{inquiry}/{}-{}", agent.guard.id, &hash.to_hex()[..8])
 }
 
 fn now() -> u64 {

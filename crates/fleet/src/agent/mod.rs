@@ -29,8 +29,7 @@ use std::time::{Duration, Instant};
 const MAX_DEPTH: u32 = 3;
 /// A busy window takes seconds to read, so its last so many nanoseconds are dealt with first.
 const RECENT: u64 = 5_000_000_000;
-/// An ask is deleted when one has been written so many seconds after it. No older incident is
-/// searched for one.
+/// An ask lapses after so many seconds, and no older incident is searched for one.
 const STALE: u64 = 600;
 /// How often the threads look for work that needs no request to find.
 const STEP: Duration = Duration::from_millis(100);
@@ -38,6 +37,8 @@ const STEP: Duration = Duration::from_millis(100);
 const MAX_BACKOFF: Duration = Duration::from_secs(8);
 /// How long an agent may go on when its guard is done.
 const PARTING: Duration = Duration::from_secs(15);
+/// A store that fails after so much of that is given up.
+const GRACE: Duration = Duration::from_secs(2);
 
 /// A guard, as its agent sees it.
 pub trait Post: Sync {
@@ -94,7 +95,7 @@ struct Agent<'a> {
     store: OnceLock<Store>,
     /// Whether the guard is done.
     is_parting: AtomicBool,
-    /// Since when the store has been failing, if it is.
+    /// When the store last failed, unless it has worked for a while.
     trouble: Mutex<Option<Instant>>,
 }
 
@@ -129,7 +130,7 @@ pub fn run(setting: Setting, wait: impl FnOnce() -> bool) -> ! {
         let is_clean = wait();
         agent.is_parting.store(true, SeqCst);
         let (began, is_done) = (Instant::now(), || done.iter().all(|it| it.load(SeqCst)));
-        while !is_done() && !agent.is_troubled() && began.elapsed() < PARTING {
+        while !is_done() && !agent.has_failed_since(began + GRACE) && began.elapsed() < PARTING {
             thread::sleep(STEP / 10);
         }
         if !is_done() && uploading::is_behind(agent) {
@@ -155,8 +156,8 @@ impl Agent<'_> {
         self.is_parting.load(SeqCst)
     }
 
-    fn is_troubled(&self) -> bool {
-        self.trouble.lock().unwrap_or_else(PoisonError::into_inner).is_some()
+    fn has_failed_since(&self, time: Instant) -> bool {
+        self.trouble.lock().unwrap_or_else(PoisonError::into_inner).is_some_and(|last| last > time)
     }
 
     /// Says when the store begins to fail, and when it has stopped.
@@ -184,7 +185,11 @@ impl Agent<'_> {
             is_done.store(was_parting && matches!(stepped, Ok(false)), SeqCst);
             self.note(stepped.as_ref().err());
             pause = if stepped.is_ok() { STEP } else { (pause * 4).min(MAX_BACKOFF) };
-            thread::sleep(pause);
+            let next = Instant::now() + pause;
+            thread::sleep(STEP);
+            while Instant::now() < next && !self.is_parting() {
+                thread::sleep(STEP);
+            }
         }
     }
 

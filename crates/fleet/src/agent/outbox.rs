@@ -54,7 +54,7 @@ impl Outbox {
 
     /// Has those asked that `recording`, which is to be stored as `incident`, has heard from.
     pub fn ask_peers(&self, recording: &Recording, incident: &Incident) -> io::Result<()> {
-        self.ask(recording, incident, None, &[])
+        self.ask(recording, incident, None, Vec::new())
     }
 
     /// The same, for the case and at the depth of `chain`, and not those who have asked about the
@@ -64,7 +64,7 @@ impl Outbox {
         recording: &Recording,
         incident: &Incident,
         chain: Option<(Id, u32)>,
-        known: &[Ends],
+        mut known: Vec<Ends>,
     ) -> io::Result<()> {
         let input = incident.moment.map(|it| traffic::last_input(recording, it)).transpose();
         let mut input = input.map_err(io::Error::other)?.flatten();
@@ -77,14 +77,17 @@ impl Outbox {
             let mut links = Links::outward(recording, since).map_err(io::Error::other)?;
             // Only the whole window shows whether a pipe is the program's own.
             links.retain(|it| since == 0 || it.ends.medium != Medium::Pipe);
-            links.retain(|it| {
-                !it.heard.is_empty() && known.iter().all(|known| known.id != it.ends.id)
-            });
+            links.retain(|it| !it.heard.is_empty() && !known.contains(&it.ends));
             let input = input.take_if(|input| links.iter().any(|it| it.ends.id == input.ends.id));
             links.retain(|it| !asked.contains(&it.ends.party()));
             let has_input = input.is_some();
             let links: Vec<_> = input.into_iter().chain(ranked(links)).take(MAX_LINKS).collect();
-            asked.extend(links.iter().map(|it| it.ends.party()));
+            // Several servers may be behind one address, so only a crowded one is left at that.
+            let parties: Vec<_> = links.iter().map(|it| it.ends.party()).collect();
+            let is_crowded =
+                |it: &&String| parties.iter().filter(|other| other == it).count() >= MAX_ALIKE;
+            asked.extend(parties.iter().filter(is_crowded).cloned());
+            known.extend(links.iter().map(|it| it.ends.clone()));
             let (incident, case) = (id.clone(), case.clone());
             let pending = Pending { incident, part, case, depth, links, has_input };
             if !pending.links.is_empty() {
@@ -137,7 +140,8 @@ impl Outbox {
         let _ = self.write(UPLOADED, &name_of(incident), url.as_bytes());
     }
 
-    pub(super) fn is_uploaded(&self, incident: &Path, url: &str) -> bool {
+    /// Whether the store at `url` has it.
+    pub fn is_uploaded(&self, incident: &Path, url: &str) -> bool {
         fs::read(self.0.join(UPLOADED).join(name_of(incident))).is_ok_and(|it| it == url.as_bytes())
     }
 

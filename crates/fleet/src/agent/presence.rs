@@ -39,9 +39,16 @@ pub struct Presence {
     pub places: BTreeSet<Id>,
     looked: Option<Instant>,
     written: Option<Instant>,
+    /// When that was by the store's clock.
+    stamp: u64,
 }
 
 impl Presence {
+    /// The time by the store's clock, in seconds.
+    pub fn now(&self) -> u64 {
+        self.stamp.saturating_add(self.written.map_or(0, |it| it.elapsed().as_secs()))
+    }
+
     pub fn renew(&mut self, agent: &Agent, store: &Store) -> Result<()> {
         if self.looked.is_some_and(|it| it.elapsed() < LOOK) {
             return Ok(());
@@ -54,6 +61,8 @@ impl Presence {
             self.places
                 .difference(&places)
                 .try_for_each(|place| store.delete(&key(place, agent)))?;
+            let first = places.first().map(|place| store.head(&key(place, agent))).transpose()?;
+            self.stamp = first.flatten().map_or(0, |it| it.time);
             (self.places, self.written) = (places, Some(Instant::now()));
         }
         self.looked = Some(Instant::now());

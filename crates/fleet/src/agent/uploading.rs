@@ -6,7 +6,8 @@ use crate::documents::{COUNTS, Counts, INCIDENTS, Summary};
 use crate::error::{Error, Result};
 use crate::store::Store;
 use crate::upload::Upload;
-use recording::folder::Recording;
+use recording::folder::{Problem, Recording};
+use rustix::io::Errno;
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -69,7 +70,7 @@ impl Duty for Uploading {
                     outbox.set_uploaded(&filed.path, &store.location.to_string());
                     agent.say(&format!("uploaded {}#{id}", store.location));
                 }
-                Err(Error::Recording(error)) => {
+                Err(Error::Recording(error)) if !is_passing(&error.problem) => {
                     agent.say(&format!("an incident can't be uploaded: {error}"))
                 }
                 Err(error) => return Err(error),
@@ -81,9 +82,15 @@ impl Duty for Uploading {
     }
 }
 
+/// Whether the machine was only short of something.
+fn is_passing(problem: &Problem) -> bool {
+    let Problem::Read(error) = problem else { return false };
+    matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM))
+}
+
 fn upload(agent: &Agent, store: &Store, filed: &Filed) -> Result<Id> {
     let recording = Recording::open(&filed.path)?;
-    let no_incident = || recording::folder::Problem::NotARecording.at(&filed.path);
+    let no_incident = || Problem::NotARecording.at(&filed.path);
     let mut incident = recording.incident.clone().ok_or_else(no_incident)?;
     let id = Id::of_incident(&recording, &incident);
     if store.head(&format!("{INCIDENTS}/{id}"))?.is_some() {

@@ -48,7 +48,7 @@ impl Recording {
         let Some(Record::Header(header)) = records.next().transpose()? else {
             return Err(Problem::Damaged("it has no header".into()).at(path));
         };
-        let mut recording = Self::empty(path, id, State::Unfinished, header);
+        let mut recording = Self::empty(path, id, State::Unfinished, *header);
         recording.apply_all(records, path)?;
         if recording.finished.is_some() {
             recording.state = State::Finished;

@@ -235,7 +235,7 @@ impl Recording {
                 .chain(log.checkpoints.values().cloned().map(Record::Checkpoint))
                 .chain(log.ended.clone().map(Record::Ended))
         });
-        std::iter::once(Record::Header(self.header.clone()))
+        std::iter::once(Record::Header(self.header.clone().into()))
             .chain(self.is_received.then_some(Record::Received))
             .chain(files)
             .chain(self.attachments.iter().cloned().map(Record::Attachment))
@@ -341,7 +341,7 @@ fn open_journal(folder: &Path) -> Result<(JournalReader, Header)> {
         _ => Problem::NotARecording.at(folder),
     })?;
     match journal.next()? {
-        Some(Record::Header(header)) => Ok((journal, header)),
+        Some(Record::Header(header)) => Ok((journal, *header)),
         _ => Err(journal.frames.damaged("it has no header".into())),
     }
 }

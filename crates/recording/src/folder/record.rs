@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 #[serde(tag = "record", rename_all = "snake_case")]
 pub enum Record {
     /// Comes first.
-    Header(Header),
+    Header(Box<Header>),
     /// A log began.
     Begun(Begun),
     /// A segment of a log was begun, or completed.
