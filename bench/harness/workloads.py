@@ -34,6 +34,8 @@ class Workload:
 NGINX_CONF = """daemon off; worker_processes 1; pid {dir}/nginx.pid; error_log stderr crit;
 events {{}}
 http {{ access_log off; keepalive_requests 1000000;
+        client_body_temp_path {dir}/spool; proxy_temp_path {dir}/spool;
+        fastcgi_temp_path {dir}/spool; uwsgi_temp_path {dir}/spool; scgi_temp_path {dir}/spool;
         server {{ listen 127.0.0.1:{port}; root {dir}; }} }}
 """
 NGINX_PAGE = "<p>hello</p>\n" * 80
