@@ -5,7 +5,7 @@ use crate::error::Error;
 use crate::{select, streams};
 use fleet::{Fleet, Id, Location};
 use recording::folder::Recording;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Where the incident is that `source` names: as `URL#ID`, or beside `--fleet` by its id alone. A
 /// file of that name comes first.
@@ -24,6 +24,11 @@ fn place(source: &Source) -> Result<Option<(Location, Id)>, Error> {
     }
 }
 
+/// The fleet at `location`, which the private keys in `identity` open.
+pub fn fleet(location: &Location, identity: &[PathBuf]) -> Result<Fleet, Error> {
+    Ok(Fleet::open(location, select::identities(identity)?)?)
+}
+
 pub fn is_named(source: &Source) -> bool {
     matches!(place(source), Ok(Some(_)))
 }
@@ -31,12 +36,12 @@ pub fn is_named(source: &Source) -> bool {
 /// The recording that `source` names, if that is in a fleet.
 pub fn recording(source: &Source) -> Result<Option<Recording>, Error> {
     let Some((location, id)) = place(source)? else { return Ok(None) };
-    Ok(Some(Fleet::open(&location, select::identities(&source.identity)?)?.recording(&id)?))
+    Ok(Some(fleet(&location, &source.identity)?.recording(&id)?))
 }
 
 /// The recording that `source` names, and the fleet that has its peers.
 pub fn open_with_fleet(source: &Source) -> Result<(Recording, Option<Fleet>), Error> {
-    let open = |it| Ok::<_, Error>(Fleet::open(it, select::identities(&source.identity)?)?);
+    let open = |it| fleet(it, &source.identity);
     match &place(source)? {
         Some((location, id)) if source.fleet.as_ref().is_none_or(|it| it == location) => {
             let fleet = open(location)?;

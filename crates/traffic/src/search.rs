@@ -230,12 +230,14 @@ impl Tally {
         let (write, is_by_content, rivals) =
             match (self.covering.as_ref().filter(fits), &self.alike) {
                 (Some((write, _)), _) => {
-                    let is_sure = is_vouched(write) || ends.is_paired() && evidence.agreed > 0;
-                    (
-                        write,
-                        relation < Relation::Same && !(relation == Relation::Alike && is_sure),
-                        0,
-                    )
+                    let is_sure = match relation {
+                        Relation::Same => true,
+                        Relation::Alike => {
+                            is_vouched(write) || ends.is_paired() && evidence.agreed > 0
+                        }
+                        Relation::Half | Relation::Possible => false,
+                    };
+                    (write, !is_sure, 0)
                 }
                 // A socket's offsets count datagrams that were lost, or were for others.
                 (None, Some((write, count))) if ends.medium == Medium::Datagrams => {

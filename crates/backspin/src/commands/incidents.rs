@@ -4,7 +4,7 @@ use super::incident;
 use crate::args::Incidents;
 use crate::error::{Error, Status};
 use crate::streams::{self, Report};
-use crate::{remote, select, show};
+use crate::{remote, show};
 use fleet::{Expired, Fleet, Group, Id, Member, Peer, Role};
 use inspect::own_frame;
 use serde_json::{Value, json};
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 const MAX_EARLIER: usize = 3;
 
 pub fn incidents(args: &Incidents) -> Status {
-    let fleet = Fleet::open(&args.fleet, select::identities(&args.identity)?)?;
+    let fleet = remote::fleet(&args.fleet, &args.identity)?;
     let mut report = Report::new();
     if let Some(age) = args.expire {
         let Expired { incidents, chunks, bytes } = fleet.expire(age)?;

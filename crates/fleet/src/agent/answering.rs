@@ -2,7 +2,7 @@
 
 use super::keeping::{Keeper, answer_key};
 use super::presence::Presence;
-use super::{Agent, Duty, STALE};
+use super::{Agent, Duty, MAX_LINKS, STALE};
 use crate::Id;
 use crate::documents::{ASKS, Answer, Ask, bell_key, bell_of};
 use crate::error::Result;
@@ -14,7 +14,6 @@ use std::time::{Duration, Instant};
 
 /// How often the bell is read.
 const PACE: Duration = Duration::from_secs(1);
-const MAX_LINKS: usize = 256;
 
 #[derive(Default)]
 pub struct Answering {

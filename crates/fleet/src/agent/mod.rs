@@ -27,6 +27,8 @@ use std::time::{Duration, Instant};
 
 /// How many asks may lead to one another.
 const MAX_DEPTH: u32 = 3;
+/// The most connections in one ask. One with more is neither made nor heard.
+const MAX_LINKS: usize = 256;
 /// A busy window takes seconds to read, so its last so many nanoseconds are dealt with first.
 const RECENT: u64 = 5_000_000_000;
 /// An ask lapses after so many seconds, and no older incident is searched for one.

@@ -1,6 +1,6 @@
 //! An agent's folder: its guard's id, the asks that it has yet to make, and what it has uploaded.
 
-use super::RECENT;
+use super::{MAX_LINKS, RECENT};
 use crate::Id;
 use crate::documents::{PARTS, inquiry_name};
 use recording::event::Medium;
@@ -13,8 +13,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use traffic::{Ends, Link, Links};
 
-/// The most connections that are asked about, and the most of those with one address.
-const MAX_LINKS: usize = 256;
+/// The most connections with one address that are asked about.
 const MAX_ALIKE: usize = 8;
 /// The most asks that wait for the store. Older ones would come too late.
 const MAX_WAITING: usize = 16;
